@@ -1,0 +1,1 @@
+"""Constraints on sizes, their evaluator and their reports. Nothing here imports TensorFlow."""

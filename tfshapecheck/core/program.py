@@ -1,0 +1,142 @@
+"""Deferred constraints as plain data: all that an engine is told."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias, TypeGuard
+
+from tfshapecheck.core import terms
+from tfshapecheck.core.constraints import Constraint, Row, Words
+from tfshapecheck.core.report import rows_to_show, sentence, spec_text
+from tfshapecheck.core.terms import Size, Term
+
+
+class Step(NamedTuple):
+    """One operation of `terms`, on the results of earlier steps.
+
+    Three kinds hold numbers in place of step indices: ("const", value), ("scalar", input) and
+    ("vector", input, length).
+    """
+
+    op: str
+    args: tuple[int, ...]
+
+
+Phrase: TypeAlias = tuple[str | int, ...]  # text, and the steps whose results stand between it
+
+
+class Equality(NamedTuple):
+    """A check that only compares sizes of inputs, or constants, pair by pair."""
+
+    actual: tuple[int, ...]
+    expected: tuple[int, ...]
+    actual_name: str
+    expected_name: str
+    origin: str
+
+
+class Check(NamedTuple):
+    condition: int
+    message: Phrase
+    equality: Equality | None = None
+
+
+class Program(NamedTuple):
+    """Hashable, and free of tensors and of the caller's line, so call sites can share one."""
+
+    steps: tuple[Step, ...]
+    subject: str = ""
+    checks: tuple[Check, ...] = ()
+    table: tuple[Phrase, ...] = ()  # one line for each value, shown after any message
+
+
+class Compiled(NamedTuple):
+    program: Program
+    inputs: tuple[int, ...]  # for each input of the program, its number in the terms
+
+
+def compile_checks(subject: str, deferred: Sequence[Constraint], rows: Sequence[Row]) -> Compiled:
+    builder = _Builder()
+    checks: dict[int, Check] = {}
+    for constraint in deferred:
+        assert isinstance(constraint.condition, Term)
+        condition = builder.add(constraint.condition)
+        if condition not in checks:
+            checks[condition] = Check(
+                condition, builder.phrase(constraint.words), builder.equality(constraint)
+            )
+    table = tuple(
+        builder.phrase((row.name, ": ", spec_text(row), " ", row.shape))
+        for row in rows_to_show(rows, ())
+    )
+    program = Program(tuple(builder.steps), subject, tuple(checks.values()), table)
+    return Compiled(program, tuple(builder.inputs))
+
+
+def compile_value(value: Term) -> Compiled:
+    """A program whose last step gives `value`."""
+    builder = _Builder()
+    builder.add(value)
+    return Compiled(Program(tuple(builder.steps)), tuple(builder.inputs))
+
+
+class _Builder:
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self.inputs: list[int] = []
+        self._index: dict[Term | int, int] = {}
+        self._seen: set[Term] = set()
+
+    def add(self, value: Term | int) -> int:
+        if isinstance(value, int):
+            if value not in self._index:
+                self._append(value, Step("const", (value,)))
+            return self._index[value]
+        for node in terms.in_order([value], self._seen):
+            if node.op in terms.INPUTS:
+                self._append(node, Step(node.op, (len(self.inputs), *node.args[1:])))
+                self.inputs.append(node.args[0])
+            else:
+                self._append(node, Step(node.op, tuple(map(self.add, node.args))))
+        return self._index[value]
+
+    def phrase(self, words: Words) -> Phrase:
+        pieces: list[str | int] = []
+        for word in words:
+            if isinstance(word, tuple) and any(isinstance(size, Term) for size in word):
+                word = terms.pack(tuple(-1 if size is None else size for size in word))
+            if isinstance(word, Term):
+                pieces.append(self.add(word))
+            elif pieces and isinstance(pieces[-1], str):
+                pieces[-1] += sentence((word,))
+            else:
+                pieces.append(sentence((word,)))
+        return tuple(pieces)
+
+    def equality(self, constraint: Constraint) -> Equality | None:
+        if constraint.sides is None:
+            return None
+        actual, expected = (
+            side if isinstance(side, tuple) else (side,)
+            for side in (constraint.actual, constraint.expected)
+        )
+        sizes = [size for size in actual + expected if _is_plain(size)]
+        if len(sizes) < len(actual + expected):
+            return None
+        steps, half = tuple(map(self.add, sizes)), len(actual)
+        if terms.same(tuple(sizes[:half]), tuple(sizes[half:])) is not constraint.condition:
+            return None
+        actual_name, expected_name, origin = constraint.sides
+        names = sentence(actual_name), expected_name, sentence(origin)
+        return Equality(steps[:half], steps[half:], *names)
+
+    def _append(self, value: Term | int, step: Step) -> None:
+        self._index[value] = len(self.steps)
+        self.steps.append(step)
+
+
+def _is_plain(size: object) -> TypeGuard[Size]:
+    match size:
+        case Term(op="dim", args=(Term(op="vector", args=(_, length)), int(axis))):
+            return bool(0 <= axis < length)
+    return isinstance(size, int)
