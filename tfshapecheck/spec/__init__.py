@@ -1,0 +1,1 @@
+"""From what users write to contracts. Nothing here imports TensorFlow."""
