@@ -1,0 +1,128 @@
+"""The ways in which TensorFlow can run a function, and how our error looks in each."""
+
+import contextlib
+import dataclasses
+import re
+import tempfile
+from collections.abc import Callable
+
+import pytest
+import tensorflow as tf
+
+import tfshapecheck as sc
+
+
+@dataclasses.dataclass(frozen=True)
+class Mode:
+    name: str
+    # Takes a function and example arguments; gives a callable for arguments of those ranks.
+    prepare: Callable
+    xla: bool = False
+
+    def run(self, function, *args):
+        return self.prepare(function, args)(*args)
+
+
+def relaxed(value, keep_rank=True):
+    spec = tf.type_spec_from_value(value)
+    shape = [None] * spec.shape.rank if keep_rank else None
+    if isinstance(spec, tf.RaggedTensorSpec):
+        shape = [None] * spec.shape.rank
+        return tf.RaggedTensorSpec(shape, spec.dtype, spec.ragged_rank, spec.row_splits_dtype)
+    return type(spec)(shape, spec.dtype)
+
+
+def signature(args, keep_rank=True):
+    return tf.nest.map_structure(lambda value: relaxed(value, keep_rank), list(args))
+
+
+def traced(function, specs, **options):
+    # The tests of AutoGraph turn it on; here it would only slow every case down.
+    return tf.function(lambda *a: function(*a), input_signature=specs, autograph=False, **options)
+
+
+def some_known(function, args):
+    specs = signature(args)
+    specs[-1] = tf.nest.map_structure(tf.type_spec_from_value, args[-1])
+    return traced(function, specs)
+
+
+def inside_xla(function, args):
+    inner = traced(function, signature(args))
+    inner.get_concrete_function()  # traced before XLA is in sight
+    return traced(inner, signature(args), jit_compile=True)
+
+
+def reloaded(function, args):
+    module = tf.Module()
+    module.function = traced(function, signature(args))
+    with tempfile.TemporaryDirectory() as folder:
+        tf.saved_model.save(module, folder)
+        loaded = tf.saved_model.load(folder)
+    return lambda *a: loaded.function(*a)
+
+
+EAGER = Mode("eager", lambda function, args: function)
+STATIC = Mode("static", lambda function, args: traced(function, None))
+NONE_DIMS = Mode("none-dims", lambda function, args: traced(function, signature(args)))
+SOME_KNOWN = Mode("some-known", some_known)
+UNKNOWN_RANK = Mode("unknown-rank", lambda function, args: traced(function, signature(args, False)))
+XLA = Mode("xla", lambda f, args: traced(f, signature(args), jit_compile=True), xla=True)
+XLA_UNKNOWN_RANK = Mode(
+    "xla-unknown-rank",
+    lambda f, args: traced(f, signature(args, False), jit_compile=True),
+    xla=True,
+)
+INSIDE_XLA = Mode("inside-xla", inside_xla, xla=True)
+RELOADED = Mode("saved-model", reloaded)
+
+MODES = [
+    EAGER,
+    STATIC,
+    NONE_DIMS,
+    SOME_KNOWN,
+    UNKNOWN_RANK,
+    XLA,
+    XLA_UNKNOWN_RANK,
+    INSIDE_XLA,
+    RELOADED,
+]
+
+_OURS = re.compile(r"contract at \S+\.py:\d+|contract_at_\S+\.py_\d+")
+_FILLER = {"is", "are", "but", "must", "be", "from", "axis", "axes"}
+
+
+def is_ours(error):
+    return bool(_OURS.search(str(error)))
+
+
+def _facts(text):
+    """The names and numbers in a sentence. An axis's number may be counted from either end."""
+    return set(re.findall(r"[^\W_]+", re.sub(r"axis -?\d+", "", text))) - _FILLER
+
+
+def _names(text):
+    return {fact for fact in _facts(text) if not fact.isdigit()}
+
+
+@contextlib.contextmanager
+def rejected(says):
+    """Expects our error: `says` word for word from Python, and its facts from a running graph."""
+    with pytest.raises(tf.errors.InvalidArgumentError) as caught:
+        yield caught
+    text = str(caught.value)
+    assert is_ours(text), text
+    if isinstance(caught.value, sc.ShapeError):
+        # At trace time a size may still be None, and an axis be counted from the right.
+        is_partial = "None" in text or "unknown rank" in text
+        assert _names(says) <= _facts(text) if is_partial else says in text, text
+    elif "assertion failed" in text:
+        assert _facts(says) <= _facts(text[text.index("assertion failed") :]), text
+    else:
+        gate = re.search(r"\{\{node (\S*contract_at_\S+)\}\}", text)
+        assert gate, text
+        assert {name for name in _names(says) if name.isascii()} <= _facts(gate[1]), text
+
+
+def ones(*shapes):
+    return [tf.ones(shape) for shape in shapes]

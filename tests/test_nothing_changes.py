@@ -1,0 +1,134 @@
+"""A passing check changes nothing, and a failing one comes before everything that it guards."""
+
+import keras
+import pytest
+import tensorflow as tf
+
+import tfshapecheck as sc
+from tests.modes import NONE_DIMS, ones, rejected, traced
+
+MATRIX = tf.TensorSpec([None, None])
+
+
+def inline(value):
+    return sc.check(value, "b>=1 ...")
+
+
+@sc.checked(value="b>=1 ...")
+def as_argument(value):
+    return value
+
+
+@sc.checked(returns="b>=1 ...")
+def as_result(value):
+    return value
+
+
+@pytest.fixture(params=[inline, as_argument, as_result])
+def through(request):
+    return request.param
+
+
+def test_values_and_gradients(through, mode):
+    def gradient(x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = through(x * x) * x
+        return y, tape.gradient(y, x)
+
+    y, slope = mode.run(gradient, tf.constant([2.0]))
+    assert (y, slope) == (8, 12)
+
+
+def test_a_keras_mask(through):
+    embed, pool = (
+        keras.layers.Embedding(3, 1, mask_zero=True),
+        keras.layers.GlobalAveragePooling1D(),
+    )
+    embed.build(None)
+    embed.set_weights([tf.constant([[0.0], [8.0], [8.0]])])
+    assert NONE_DIMS.run(lambda ids: pool(through(embed(ids))), tf.constant([[1, 0, 0]])) == 8
+
+
+@pytest.mark.parametrize(
+    ("activation", "loss"),
+    [
+        (tf.nn.softmax, keras.losses.categorical_crossentropy),
+        (keras.activations.softmax, keras.losses.categorical_crossentropy),
+        (tf.nn.sigmoid, keras.losses.binary_crossentropy),
+    ],
+)
+def test_a_keras_loss(through, activation, loss):
+    labels, logits = tf.constant([[0.0, 1.0]]), tf.constant([[50.0, 0.0]])
+    expected = NONE_DIMS.run(lambda x: loss(labels, activation(x)), logits)
+    assert expected > 25  # more than clipped probabilities could give
+    assert NONE_DIMS.run(lambda x: loss(labels, through(activation(x))), logits) == expected
+
+
+def test_a_variable_stays_itself(through):
+    variable = tf.Variable([1.0], shape=[None])
+
+    def body():
+        assert through(variable) is variable
+        through(variable).assign([2.0, 3.0])
+
+    tf.function(body)()
+    assert variable.numpy().tolist() == [2, 3]
+
+
+def test_a_partly_known_shape_stays_known():
+    def body(x):
+        shape, x = sc.check((tf.stack([tf.shape(x)[0], 7]), x), ("2", "b>=1 _"))
+        assert tf.zeros(shape).shape.as_list() == [None, 7]
+
+    traced(body, [MATRIX])(tf.ones((1, 1)))
+
+
+def test_no_static_shape_is_claimed():
+    function = traced(lambda x: sc.check(x, "2 3"), [MATRIX]).get_concrete_function()
+    assert function.structured_outputs.shape.as_list() == [None, None]
+
+
+def test_side_effects_wait_for_the_check(mode):
+    counter = tf.Variable(0)
+
+    @sc.checked(x="n", y="n")
+    def body(x, y):
+        counter.assign_add(1)
+        return x
+
+    if mode.name == "saved-model":
+        pytest.skip("the reloaded function has a counter of its own")
+    function = mode.prepare(body, ones([2], [1]))
+    for _ in range(3 if mode.xla else 20):
+        with rejected("y axis 0 is 1, but n = 2"):
+            function(*ones([2], [1]))
+    assert counter == 0
+    function(*ones([1], [1]))
+    assert counter == 1
+
+
+def test_ops_after_the_call_wait_for_the_check(through):
+    function = NONE_DIMS.prepare(lambda x: through(x)[0], [tf.ones(1)])
+    assert function(tf.ones(1)) == 1
+    for _ in range(30):
+        with rejected("axis 0 is 0, but b>=1 does not hold"):
+            function(tf.ones(0))
+
+
+@pytest.mark.parametrize("jit_compile", [False, True])
+@pytest.mark.parametrize("initial", [lambda: tf.ones([2]) * 3, lambda: lambda: tf.ones([2]) * 3])
+def test_a_variable_can_be_made_in_the_body(jit_compile, initial):
+    made = []
+
+    @sc.checked(x="b 2")
+    def body(x):
+        if not made:
+            made.append(tf.Variable(initial()))
+        return x * made[0]
+
+    function = traced(body, [MATRIX], jit_compile=jit_compile)
+    function.get_concrete_function()
+    assert function(tf.ones((1, 2))).numpy().tolist() == [[3, 3]]
+    with rejected("x axis 1 is 1, but must be 2"):
+        function(tf.ones((1, 1)))

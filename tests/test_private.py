@@ -1,0 +1,142 @@
+"""What the package assumes of TensorFlow's and Keras's private names."""
+
+import functools
+import threading
+
+import keras
+import pytest
+import tensorflow as tf
+
+from tfshapecheck.runtime import private
+from tfshapecheck.runtime.definitions import INT64, Definition
+
+
+def graph_of(function, *specs):
+    return tf.function(function, autograph=False).get_concrete_function(*specs).graph
+
+
+def test_types():
+    assert type(tf.ones(1)) is private.EagerTensor
+    assert type(tf.function(lambda: 0)) is private.Function
+    assert isinstance(graph_of(lambda: 0), private.FuncGraph)
+
+
+def test_thread_follows_executing_eagerly():
+    seen = []
+
+    def look():
+        seen.append((private.THREAD.is_eager, tf.executing_eagerly()))
+
+    def while_tracing():
+        look()
+        thread = threading.Thread(target=look)
+        thread.start()
+        thread.join()
+        with tf.init_scope():
+            look()
+
+    graph_of(while_tracing)
+    assert seen == [(False, False), (True, True), (True, True)]
+
+
+def test_eager_shape_source_before_and_after_shape_is_read():
+    x = tf.raw_ops.Fill(dims=[2, 3], value=0)
+    for _ in range(2):
+        assert eval(private.EAGER_SHAPE_SOURCE.format("x"), {"x": x}) == (2, 3)
+        assert x.shape == (2, 3)
+
+
+def branching(x):
+    return x if x > 0 else -x
+
+
+def is_converted(function):
+    try:
+        tf.function(lambda x: function(x))(tf.constant(1))
+    except tf.errors.OperatorNotAllowedInGraphError:
+        return False
+    return True
+
+
+def test_what_autograph_leaves_alone():
+    def marked(x):
+        return branching(x)
+
+    def moved(x):
+        return branching(x)
+
+    def converts_for_itself(x):
+        return private.call_as_caller_would(branching, depth=0)(x)
+
+    moved.__code__ = moved.__code__.replace(co_filename=private.UNCONVERTED_FILE)
+    assert is_converted(branching)
+    assert not is_converted(private.unconverted(marked))
+    assert not is_converted(moved)
+    assert is_converted(private.unconverted(converts_for_itself))
+
+
+def test_decorator_marks():
+    marked = private.unconverted(tf.__internal__.decorator.make_decorator(branching, lambda x: x))
+    assert set(private.DECORATOR_MARKS) <= set(vars(functools.wraps(marked)(lambda x: x)))
+
+
+def test_stack_maps_generated_code_back():
+    frames = []
+    look = private.unconverted(lambda: frames.extend(private.stack()))
+
+    def converted():
+        look()
+
+    tf.function(converted)()
+    assert (__file__, converted.__code__.co_firstlineno + 1, "converted") in frames
+
+
+@pytest.mark.parametrize("passes_through", [True, False])
+def test_exceptions_that_pass_through(passes_through):
+    class Ours(*[private.PassesThroughRewrites][:passes_through], Exception): ...
+
+    class Raising(keras.layers.Layer):
+        def call(self, x):
+            raise Ours("words")
+
+    with pytest.raises(Exception, match="words") as caught:
+        tf.function(lambda x: Raising()(x))(tf.ones(1))
+    assert (str(caught.value) == "words") == passes_through
+
+
+def test_keras_marks():
+    embedded = keras.layers.Embedding(2, 1, mask_zero=True)(tf.constant([[0]]))
+    assert list(private.keras_marks(embedded)) == ["_keras_mask"]
+    assert list(private.keras_marks(keras.activations.softmax(tf.ones((1, 2))))) == [
+        "_keras_logits"
+    ]
+
+
+def test_control_inputs_and_the_order_of_ops():
+    with tf.Graph().as_default():
+        a, b = tf.no_op(), tf.no_op()
+        with tf.control_dependencies([a, b]):
+            c = tf.no_op()
+    private.remove_control_inputs(c, a)
+    assert c.control_inputs == [b]
+    assert private.was_made_before(a, b)
+    assert not private.was_made_before(b, a)
+
+
+@pytest.mark.parametrize("skip", [True, False])
+def test_a_written_definition_can_be_called(skip):
+    out = Definition([INT64])
+    out.returns(out.apply("Neg", out.inputs[0]), INT64)
+    function = out.register("test")
+
+    @tf.function(autograph=False)
+    def call(x):
+        graph, types = tf.compat.v1.get_default_graph(), private.AttrValue(list={"type": [INT64]})
+        private.add_function(graph, function)
+        attrs = {"Tin": types, "Tout": types, "f": private.AttrValue(func={"name": function.name})}
+        attrs[private.SKIP_SHAPE_INFERENCE] = private.AttrValue(b=skip)
+        (result,) = private.create_op(graph, "PartitionedCall", [x], "call", attrs).outputs
+        assert result.shape.rank == (None if skip else 0)
+        return result
+
+    assert call(tf.constant(2, tf.int64)) == -2

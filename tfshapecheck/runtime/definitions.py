@@ -1,0 +1,98 @@
+"""Writes a TensorFlow function definition node by node, far faster than tracing one."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from tfshapecheck.runtime import private
+
+INT32, INT64, BOOL, STRING = (t.as_datatype_enum for t in (tf.int32, tf.int64, tf.bool, tf.string))
+
+# Shapes live in host memory. On a GPU these nodes would copy them there and wait for its stream.
+_DEVICE = "/device:CPU:0"
+
+
+class Definition:
+    """A function under construction. Tensors are referred to by name."""
+
+    def __init__(self, input_types: Sequence[int]) -> None:
+        self.proto = private.FunctionDef()
+        self.inputs = [f"input{index}" for index in range(len(input_types))]
+        for name, dtype in zip(self.inputs, input_types, strict=True):
+            self.proto.signature.input_arg.add(name=name, type=dtype)
+        self._constants: dict[Any, str] = {}
+
+    def node(
+        self,
+        op: str,
+        *inputs: str,
+        after: Sequence[str] = (),
+        name: str = "",
+        types: Mapping[str, int | list[int]] | None = None,
+        **attrs: int,
+    ) -> str:
+        """Adds a node and returns its name."""
+        name = f"{name or op}.{len(self.proto.node_def)}"
+        inputs += tuple(f"^{earlier}" for earlier in after)
+        node = self.proto.node_def.add(name=name, op=op, input=inputs, device=_DEVICE)
+        for key, dtype in (types or {}).items():
+            if isinstance(dtype, list):
+                node.attr[key].list.type.extend(dtype)
+            else:
+                node.attr[key].type = dtype
+        for key, value in attrs.items():
+            node.attr[key].i = value
+        return name
+
+    def apply(self, op: str, *inputs: str, of: int | None = INT64, **options: Any) -> str:
+        """Adds a node whose attribute T is `of`, and returns its first output."""
+        types = {**({} if of is None else {"T": of}), **options.pop("types", {})}
+        return output(self.node(op, *inputs, types=types, **options), op)
+
+    def constant(
+        self, value: int | str | tuple[int, ...], dtype: int = INT64, shape: tuple[int, ...] = ()
+    ) -> str:
+        """A scalar, a vector or, given `shape`, a tensor with no elements."""
+        key = (value, dtype, shape)
+        if key not in self._constants:
+            dtype = STRING if isinstance(value, str) else dtype
+            self._constants[key] = self.apply("Const", of=None, types={"dtype": dtype})
+            tensor = self.proto.node_def[-1].attr["value"].tensor
+            tensor.dtype = dtype
+            tensor.tensor_shape.SetInParent()
+            for size in shape or ((len(value),) if isinstance(value, tuple) else ()):
+                tensor.tensor_shape.dim.add(size=size)
+            if isinstance(value, str):
+                tensor.string_val.append(value.encode(errors="backslashreplace"))
+            else:
+                fields = {INT32: tensor.int_val, INT64: tensor.int64_val, BOOL: tensor.bool_val}
+                fields[dtype].extend(value if isinstance(value, tuple) else [value])
+        return self._constants[key]
+
+    def returns(self, tensor: str, dtype: int) -> None:
+        self.proto.signature.output_arg.add(name="result", type=dtype)
+        self.proto.ret["result"] = tensor
+
+    def must_run(self, node: str) -> None:
+        name = f"effect{len(self.proto.control_ret)}"
+        self.proto.signature.is_stateful = True
+        self.proto.signature.control_output.append(name)
+        self.proto.control_ret[name] = node
+
+    def register(self, purpose: str) -> Any:
+        """Names the function after its contents, so that equal ones are shared, and adds it."""
+        digest = hashlib.sha256(self.proto.SerializeToString(deterministic=True)).hexdigest()
+        self.proto.signature.name = f"tfshapecheck_{purpose}_{digest[:20]}"
+        return private.register(self.proto)
+
+
+def output(node: str, op: str, index: int = 0) -> str:
+    return f"{node}:{private.output_name(op, index)}"
+
+
+def node_of(tensor: str) -> str:
+    return tensor.partition(":")[0]

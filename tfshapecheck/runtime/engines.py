@@ -1,0 +1,17 @@
+"""Hands deferred checks to the engine that is configured."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from tfshapecheck.core.program import Program
+from tfshapecheck.core.report import Site
+from tfshapecheck.runtime import stock
+from tfshapecheck.runtime.sources import Source
+
+
+def emit_checks(program: Program, inputs: Sequence[Source], site: Site) -> tf.Operation:
+    """Adds the op that fails if a check of `program` does."""
+    return stock.emit_checks(program, inputs, site)

@@ -1,0 +1,115 @@
+"""Makes XLA refuse to compile a broken contract, since it drops every Assert.
+
+A gate slices a tensor that has no elements, by an amount that is out of range exactly when the
+condition is false. XLA tests that range wherever it knows the sizes, and lets it pass where they
+depend on data. In a plain graph nothing reads a gate, and Grappler removes it.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from tfshapecheck.core.program import Phrase, Program
+from tfshapecheck.core.report import Location
+from tfshapecheck.runtime.definitions import BOOL, INT32, INT64, Definition, node_of
+from tfshapecheck.runtime.lowering import Lowering
+
+_WIDEST = 2**31 - 1  # XLA's bounds on dynamic sizes are int32
+_LONGEST_LABEL = 300
+_SYMBOLS = {
+    ">=": "at_least",
+    "<=": "at_most",
+    "==": "equals",
+    "!=": "differs_from",
+    "=": "is",
+    ">": "above",
+    "<": "below",
+    "+": "plus",
+    "//": "div",
+    "/": "over",
+    "%": "mod",
+    "**": "pow",
+}
+
+
+def add_gates(
+    program: Program,
+    from_shapes: Sequence[bool],
+    contract_at: Location | None,
+    lowering: Lowering,
+    after: str,
+) -> str | None:
+    """Adds a gate for each condition that follows from shapes, and returns the last of them."""
+    steps, out = program.steps, lowering.out
+    known: list[bool] = []
+    for op, args in steps:
+        is_input = op in ("scalar", "vector")
+        known.append(
+            from_shapes[args[0]] if is_input else op == "const" or all(known[a] for a in args)
+        )
+    last = None
+    for check in program.checks:
+        # One gate each, since a size that depends on data disables its whole slice. They run in
+        # order, so that the error is the one that the other modes give first.
+        whole = steps[check.condition]
+        name = f"{_label(program.subject)}/{_label(_text(check.message))}"
+        name += f"/{_label(f'contract at {contract_at}')}/gate" if contract_at else ""
+        for condition in filter(
+            known.__getitem__, whole.args if whole.op == "all" else [check.condition]
+        ):
+            options = {"name": name, "after": [last or after]}
+            op, args = steps[condition]
+            if op == "eq" and all(_is_axis_size(program, arg) for arg in args):
+                a, b = map(lowering.tensor, args)
+                gate = _equality_gate(out, a, b, options)
+            else:
+                gate = _condition_gate(out, lowering.tensor(condition), options)
+            last = node_of(gate)
+    return last
+
+
+def _label(text: str) -> str:
+    """`text` as an op name, the only words of ours that XLA's error repeats."""
+    text = re.sub("|".join(map(re.escape, _SYMBOLS)), lambda m: f" {_SYMBOLS[m[0]]} ", text)
+    text = re.sub(r"(?<=\w)\*", " times ", text)
+    words = re.findall(r"[A-Za-z0-9_.-]+", text.encode("ascii", "backslashreplace").decode())
+    return "_".join(words)[:_LONGEST_LABEL].lstrip("_-.") or "check"
+
+
+def _text(message: Phrase) -> str:
+    return "".join(piece if isinstance(piece, str) else "N" for piece in message)
+
+
+def _is_axis_size(program: Program, index: int) -> bool:
+    op, args = program.steps[index]
+    return op in ("dim", "rank") or (op == "const" and 0 <= args[0] <= _WIDEST)
+
+
+def _equality_gate(out: Definition, a: str, b: str, options: dict[str, Any]) -> str:
+    """Cuts to the smaller size, then asks for the larger, so that the error shows both."""
+    smaller, larger = (
+        _cast(out, out.apply("Minimum", out.apply(op, a, b), out.constant(_WIDEST)), INT64)
+        for op in ("Minimum", "Maximum")
+    )
+    return _slice(out, _slice(out, _empty(out, _WIDEST), smaller), larger, **options)
+
+
+def _condition_gate(out: Definition, holds: str, options: dict[str, Any]) -> str:
+    width = _cast(out, out.apply("LogicalNot", holds, of=None), BOOL)
+    return _slice(out, _empty(out, 0), width, **options)
+
+
+def _cast(out: Definition, tensor: str, dtype: int) -> str:
+    return out.apply("Cast", tensor, of=None, types={"SrcT": dtype, "DstT": INT32})
+
+
+def _empty(out: Definition, width: int) -> str:
+    return out.constant((), BOOL, shape=(0, width))
+
+
+def _slice(out: Definition, tensor: str, width: str, **options: Any) -> str:
+    size = out.apply("Pack", out.constant(0, INT32), width, of=INT32, N=2)
+    start = out.constant((0, 0), INT32)
+    return out.apply("Slice", tensor, start, size, of=BOOL, types={"Index": INT32}, **options)

@@ -1,0 +1,58 @@
+"""The containers that a spec can look into."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+
+class Child(NamedTuple):
+    key: Any
+    by_attribute: bool
+
+    def get(self, container: Any) -> Any:
+        return getattr(container, self.key) if self.by_attribute else container[self.key]
+
+    def path(self, parent: str) -> str:
+        # No quotes: TensorFlow would escape them in a run-time error.
+        is_word = isinstance(self.key, str) and self.key.isidentifier()
+        return f"{parent}.{self.key}" if is_word else f"{parent}[{self.key}]"
+
+
+def is_sequence(value: Any) -> bool:
+    return isinstance(value, Sequence) and not isinstance(value, str | bytes)
+
+
+def children(value: Any) -> list[Child] | None:
+    """The parts of a container, or None for a leaf."""
+    if isinstance(value, Mapping):
+        return [Child(key, False) for key in value]
+    if isinstance(value, tuple) and hasattr(value, "_fields"):
+        return [Child(name, True) for name in value._fields]
+    if is_sequence(value):
+        return [Child(index, False) for index in range(len(value))]
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return [Child(field.name, True) for field in dataclasses.fields(value)]
+    return None
+
+
+def with_children(value: Any, changes: Mapping[Child, Any]) -> Any:
+    """A copy of a plain container with some parts replaced. Any other is handed back itself."""
+    if isinstance(value, tuple) and hasattr(value, "_replace"):
+        return value._replace(**{child.key: new for child, new in changes.items()})
+    if type(value) is tuple:
+        return tuple(with_children(list(value), changes))
+    is_plain = type(value).__module__ in ("builtins", "collections") and isinstance(
+        value, list | dict
+    )
+    if not is_plain and not dataclasses.is_dataclass(value):
+        return value
+    result: Any = copy.copy(value)
+    for child, new in changes.items():
+        if child.by_attribute:
+            object.__setattr__(result, child.key, new)  # frozen or not, and with no __post_init__
+        else:
+            result[child.key] = new
+    return result

@@ -1,0 +1,131 @@
+"""Every private name of TensorFlow and Keras that this package relies on.
+
+`tests/test_private.py` holds each of them to what is assumed here.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import tensorflow as tf
+from tensorflow.core.framework import attr_value_pb2, function_pb2, node_def_pb2
+from tensorflow.core.function.polymorphism import function_type
+from tensorflow.python.autograph.impl import api as autograph
+from tensorflow.python.eager import context
+from tensorflow.python.eager.polymorphic_function import atomic_function, tf_method_target
+from tensorflow.python.framework import op_def_registry
+from tensorflow.python.util import tf_stack
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+AttrValue = attr_value_pb2.AttrValue
+FunctionDef = function_pb2.FunctionDef
+NodeDef = node_def_pb2.NodeDef
+EagerTensor = tf.__internal__.EagerTensor
+FuncGraph = tf.__internal__.FuncGraph
+Function = tf.__internal__.function.Function
+
+# `THREAD.is_eager` is `tf.executing_eagerly()` in half the time.
+THREAD = context.context()._thread_local_data
+
+# Source for an eager tensor's shape. `.shape` keeps its answer, which is quicker to read again.
+EAGER_SHAPE_SOURCE = "{0}._shape_tuple() if (kept := {0}._tensor_shape) is None else kept._dims"
+
+# AutoGraph calls a function from this file as it is. Unlike a marker, `wraps` cannot copy that.
+UNCONVERTED_FILE = "<string>"
+
+# What `functools.wraps` must not copy to a wrapper, or TensorFlow would look straight through it.
+DECORATOR_MARKS = ("_tf_decorator", "autograph_info__")
+
+# A call with this attribute does not run shape inference through the whole function.
+SKIP_SHAPE_INFERENCE = "_disable_call_shape_inference"
+
+
+class PassesThroughRewrites:
+    """Keeps AutoGraph and Keras from rebuilding an exception as some other type or text."""
+
+    ag_pass_through = True
+    _keras_call_info_injected = True
+
+
+def unconverted(function: F) -> F:
+    """Has AutoGraph call `function` as it is, at no cost to other callers."""
+    autograph.autograph_artifact(function)
+    return function
+
+
+def call_as_caller_would(function: Callable[..., Any], depth: int) -> Callable[..., Any]:
+    """`function` with AutoGraph, if the frame `depth` above the caller was called by AutoGraph."""
+    frame = sys._getframe(depth + 1).f_back
+    if frame is not None and frame.f_code is tf_method_target.TfMethodTarget.call.__code__:
+        frame = frame.f_back
+    if frame is None or frame.f_code is not autograph._call_unconverted.__code__:
+        return function
+    options = frame.f_locals["options"]
+    return lambda *args, **kwargs: autograph.converted_call(function, args, kwargs, options=options)
+
+
+def stack() -> Iterator[tuple[str, int, str]]:
+    """File, line and function, innermost first, with AutoGraph's code mapped to its source."""
+    frames = tf_stack.extract_stack()
+    for index in reversed(range(len(frames))):
+        frame = frames[index]
+        yield frame.filename, frame.lineno, frame.name
+
+
+def with_python_function(function: Any, python_function: Callable[..., Any]) -> Any:
+    """A `tf.function` with the options of `function` and another body."""
+    clone = function._clone(python_function)
+    return tf.__internal__.decorator.make_decorator(python_function, clone, "tf.function")
+
+
+def keras_marks(tensor: Any) -> dict[str, Any]:
+    """The mask and the logits that Keras has hung on a tensor."""
+    return {
+        name: getattr(tensor, name)
+        for name in ("_keras_mask", "_keras_logits")
+        if hasattr(tensor, name)
+    }
+
+
+def was_made_before(op: tf.Operation, other: tf.Operation) -> bool:
+    return op.graph is not other.graph or bool(op._id < other._id)
+
+
+def remove_control_inputs(op: tf.Operation, unwanted: tf.Operation) -> None:
+    kept = [control for control in op.control_inputs if control is not unwanted]
+    op._remove_all_control_inputs()
+    op._add_control_inputs(kept)
+
+
+def output_name(op_type: str, index: int) -> str:
+    """How a function definition refers to an output of a node, after the node's name."""
+    outputs = op_def_registry.get(op_type).output_arg
+    return f"{outputs[index].name}:0" if len(outputs) > 1 else f"{outputs[0].name}:{index}"
+
+
+def register(definition: Any) -> Any:
+    """Makes a function definition callable, for as long as the result is kept."""
+    signature = definition.signature
+    runtime = context.context()
+    runtime.add_function_def(definition)
+    inputs, outputs = (
+        [tf.TensorSpec(None, arg.type) for arg in args]
+        for args in (signature.input_arg, signature.output_arg)
+    )
+    typed = function_type.from_structured_signature((tuple(inputs), {}), outputs)
+    options = atomic_function.CallOptions(is_stateful=signature.is_stateful)
+    return atomic_function.AtomicFunction(signature.name, runtime, typed, call_options=options)
+
+
+def add_function(graph: tf.Graph, function: Any) -> None:
+    graph._add_function_recursive(function)
+
+
+def create_op(
+    graph: tf.Graph, op_type: str, inputs: Sequence[Any], name: str, attrs: dict[str, Any]
+) -> tf.Operation:
+    """Adds a node to `graph`, unseen by gradient tapes, in a third of the time of `tf.raw_ops`."""
+    return graph._create_op_internal(op_type, list(inputs), name=name, attrs=attrs)

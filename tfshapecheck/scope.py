@@ -1,0 +1,159 @@
+"""Inline checks: `check` for one, and `Scope` for several that share names."""
+
+from __future__ import annotations
+
+import functools
+import unicodedata
+from typing import Any, TypeVar
+
+import numpy as np
+import tensorflow as tf
+
+from tfshapecheck.core.errors import SpecError, UnboundNameError, did_you_mean
+from tfshapecheck.runtime import callers, checking, config, nests, private, tying
+from tfshapecheck.runtime.checking import State
+from tfshapecheck.runtime.guard import CURRENT
+from tfshapecheck.runtime.observe import require_dtypes
+from tfshapecheck.runtime.shortcuts import Stage
+from tfshapecheck.spec import contract as contracts
+from tfshapecheck.spec.contract import Contract, Where
+from tfshapecheck.spec.tree import SpecLike, to_node
+
+T = TypeVar("T")
+
+
+@private.unconverted
+def check(
+    value: T, spec: SpecLike, /, *, where: Where = None, name: str = "value", **sizes: Any
+) -> T:
+    """Checks `value` against `spec`, and returns it, tied to the check.
+
+    Go on with the result: in a graph, that is what orders later ops after the check. The names in
+    `spec` are shared with nothing; `Scope` shares them.
+
+    Args:
+        value: A tensor, or a nest of them.
+        spec: Its spec.
+        where: A comparison between sizes, or a list of them.
+        name: What an error calls `value`.
+        **sizes: Fixes names: an int or a scalar tensor, or a list of sizes for a `*name`.
+
+    Raises:
+        ShapeError: If the check fails now. One that is left to run time raises TensorFlow's
+            `InvalidArgumentError` then.
+        SpecError: If `spec` is malformed or cannot be checked.
+    """
+    contract, root = _contract(spec, where, name, sizes, True)
+    if not config.ACTIVE.get().on:
+        return value
+    if private.THREAD.is_eager and root.shortcuts[contract]((), value, *sizes.values()):
+        return value
+    return _check(contract, value, sizes, [root, ()])
+
+
+class Scope:
+    """Names that several checks share.
+
+    Args:
+        **sizes: Fixes names from the start, as in `check`.
+    """
+
+    __slots__ = ("_state",)
+
+    def __init__(self, /, **sizes: Any) -> None:
+        self._state: State | None = None
+        if sizes:
+            keys = tuple(f"*{key}" if _is_list(size) else key for key, size in sizes.items())
+            contract, root = _fixing(keys)
+            self._advance(contract, root, None, sizes)
+
+    @private.unconverted
+    def check(
+        self, value: T, spec: SpecLike, /, *, where: Where = None, name: str = "value", **sizes: Any
+    ) -> T:
+        """Like `sc.check`, with this scope's names. A check that fails binds nothing."""
+        contract, root = _contract(spec, where, name, sizes, False)
+        return self._advance(contract, root, value, sizes)
+
+    def __getitem__(self, name: str) -> Any:
+        """The size of `name`: an int if it is known, and else a scalar int32 tensor.
+
+        `scope["*b"]` is a tuple of those, or one vector if even the rank is unknown.
+        """
+        state = self._state or [Stage(), ()]
+        if type(state[0]) is Stage and (value := state[0].read(name, state[1])) is not None:
+            return value
+        known = checking.known(state)
+        names = known.knowledge.names
+        key = unicodedata.normalize("NFKC", str(name).strip())
+        if key not in names or names[key].defined is False:
+            bound = f"It has {', '.join(names)}." if names else "It has no names yet."
+            advice = did_you_mean(key, names) or bound
+            raise UnboundNameError(f"no check in this scope has bound {key}. {advice}")
+        if names[key].ragged:
+            raise SpecError(f"{key} is ragged, so it has no one size")
+        return checking.materialize(names[key].value, known.sources)
+
+    def __contains__(self, name: str) -> bool:
+        """Whether a check has bound `name`."""
+        names = checking.known(self._state).knowledge.names if self._state else {}
+        return name in names and names[name].defined is not False
+
+    @staticmethod
+    @private.unconverted
+    def current() -> Scope:
+        """The names of the innermost checked call that is running."""
+        scope = Scope()
+        scope._state = CURRENT.get(None)
+        if scope._state is None:
+            raise SpecError("Scope.current() works only during a call of an @sc.checked function")
+        return scope
+
+    def _advance(self, contract: Contract, root: Stage, value: T, sizes: dict[str, Any]) -> T:
+        if self._state is None:
+            self._state = [root, ()]
+        stage, slots = state = self._state
+        if type(stage) is Stage and private.THREAD.is_eager:
+            following = stage.shortcuts[contract](slots, value, *sizes.values())
+            if following:
+                state[:] = following
+                return value
+        return _check(contract, value, sizes, state)
+
+
+def _check(contract: Contract, value: T, sizes: dict[str, Any], state: State) -> T:
+    op, containers = checking.run(contract, (value, *sizes.values()), state, callers.inline_site)
+    return value if op is None else tying.tied(value, op, containers)
+
+
+def _contract(
+    spec: Any, where: Any, name: str, sizes: dict[str, Any], alone: bool
+) -> tuple[Contract, Stage]:
+    try:
+        return _cached_contract(spec, where, name, alone, *sizes)
+    except TypeError:  # a dict or a list, which cannot be a key
+        where = tuple(where) if isinstance(where, list) else where
+        return _cached_contract(to_node(spec), where, name, alone, *sizes)
+
+
+@functools.lru_cache(maxsize=1024)
+def _cached_contract(
+    spec: Any, where: Any, name: str, alone: bool, *keywords: str
+) -> tuple[Contract, Stage]:
+    contract = contracts.inline(to_node(spec), where, str(name), keywords, alone)
+    require_dtypes(contract.tips())
+    return contract, Stage()
+
+
+@functools.lru_cache(maxsize=1024)
+def _fixing(keys: tuple[str, ...]) -> tuple[Contract, Stage]:
+    parameters = (" ", *(key.lstrip("*") for key in keys))
+    return Contract(parameters, (), sizes=tuple(enumerate(keys, 1))), Stage()
+
+
+def _is_list(size: Any) -> bool:
+    if type(size) is int:
+        return False
+    if isinstance(size, np.ndarray) or tf.is_tensor(size):
+        return bool(tf.TensorShape(size.shape).rank == 1)
+    return nests.is_sequence(size) or isinstance(size, tf.TensorShape)
