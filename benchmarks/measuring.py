@@ -1,0 +1,82 @@
+"""Timing, and the rows of the benchmark's tables."""
+
+import gc
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+HEADER = "| Measure | Ours | Against | Ratio | Goal | Met |\n|---|---|---|---|---|---|"
+
+# Prepares a round, off the clock, and returns the work to time.
+Trial = Callable[[], Callable[[], object]]
+
+
+@dataclass(frozen=True)
+class Result:
+    """One cost beside another. The goal is met if `ours` is at most `allowed` times `theirs`."""
+
+    measure: str
+    unit: str
+    ours: float
+    against: str
+    theirs: float
+    allowed: float | None = None
+
+    def __str__(self) -> str:
+        met = (
+            ""
+            if self.allowed is None
+            else "yes"
+            if self.ours <= self.allowed * self.theirs
+            else "no"
+        )
+        cells = [
+            self.measure,
+            f"{self.ours:.3g} {self.unit}",
+            f"{self.against}: {self.theirs:.3g} {self.unit}",
+            _times(self.ours / self.theirs),
+            "" if self.allowed is None else _times(self.allowed),
+            met,
+        ]
+        return f"| {' | '.join(cells)} |"
+
+
+def _times(share: float) -> str:
+    if share <= 0:
+        return "none"
+    return f"{1 / share:.3g}× less" if share < 0.75 else f"{share:.3g}×"
+
+
+def best_seconds(trials: Mapping[str, Trial], rounds: int = 15) -> dict[str, float]:
+    """The least time of each trial. Rounds are interleaved, so that drift hits all alike."""
+    best = dict.fromkeys(trials, float("inf"))
+    for _ in range(rounds):
+        for name, trial in trials.items():
+            work = trial()
+            gc.disable()
+            start = time.perf_counter()
+            work()
+            best[name] = min(best[name], time.perf_counter() - start)
+            gc.enable()
+    return best
+
+
+def repeated(work: Callable[[], object], times: int) -> Trial:
+    def run() -> None:
+        for _ in range(times):
+            work()
+
+    return lambda: run
+
+
+def added(seconds: Mapping[str, float], per: float, base: str = "unchecked") -> dict[str, float]:
+    """What each trial takes beyond `base`, divided by `per`."""
+    return {name: (value - seconds[base]) / per for name, value in seconds.items() if name != base}
+
+
+def beside_best(
+    measure: str, unit: str, costs: Mapping[str, float], allowed: float | None
+) -> Result:
+    """The cost called "ours" beside the least of the others."""
+    peer = min((name for name in costs if name != "ours"), key=costs.__getitem__)
+    return Result(measure, unit, costs["ours"], peer, costs[peer], allowed)

@@ -1,0 +1,54 @@
+"""The manual's examples and the scripts in examples/ run, and say what the manual shows.
+
+The python blocks of a page run in order, in one namespace. A text block right after one is its
+output; if it starts with an exception's name, the code must raise that. `...` stands for any text.
+"""
+
+import contextlib
+import doctest
+import io
+import pathlib
+import re
+import runpy
+
+import pytest
+
+ROOT = pathlib.Path(__file__).parent.parent
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+EXAMPLE = re.compile(r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.DOTALL | re.MULTILINE)
+
+
+def without_locations(text):
+    return re.sub(r"\w+\.py[:_]\d+", "FILE", text).strip() + "\n"
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if "```python" in page.read_text()], ids=lambda page: page.name
+)
+def test_page(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    namespace = {"__name__": "__main__"}
+    for number, (code, shown) in enumerate(EXAMPLE.findall(page.read_text())):
+        path = tmp_path / f"example{number}.py"
+        path.write_text(code)  # AutoGraph reads source from files
+        output = io.StringIO()
+        try:
+            with contextlib.redirect_stdout(output):
+                exec(compile(code, path, "exec"), namespace)
+        except Exception as error:
+            if not re.search(rf"^{type(error).__name__}: ", shown, re.MULTILINE):
+                raise
+            output.write(f"{type(error).__name__}: {error}")
+        expected, actual = without_locations(shown), without_locations(output.getvalue())
+        flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+        assert doctest.OutputChecker().check_output(expected, actual, flags), actual
+
+
+def test_the_quick_start_catches_its_mistake_in_every_mode(capsys):
+    runpy.run_path(ROOT / "examples/quickstart.py")
+    sections = capsys.readouterr().out.split("\n\n")
+    assert sections[0] == "Unchecked, the mean of ones is 5."
+    assert len(sections) == 5
+    for section in sections[1:]:
+        assert re.search("mask.axis.1", section)
+        assert re.search(r"contract.at.quickstart\.py.17", section)
