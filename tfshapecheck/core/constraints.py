@@ -47,12 +47,22 @@ class Constraint:
     sides: Sides | None = None
 
 
+class Range(NamedTuple):
+    """A condition on the values of an argument: each is at least `low` and below `high`."""
+
+    argument: str
+    low: Size
+    high: Size | Shape  # a shape gives one bound for each position along the last axis
+    distinct: bool = False
+
+
 class Constraints:
     """What one check needs. A proved constraint leaves no trace."""
 
     def __init__(self) -> None:
         self.failed: list[Constraint] = []
         self.deferred: list[Constraint] = []
+        self.ranges: list[Range] = []  # shapes cannot decide these
 
     def require(
         self,

@@ -34,6 +34,13 @@ class Site:
     called_from: Location | None
 
     @property
+    def place(self) -> str:
+        """The one line to name where there is room for no more. An op has only its caller."""
+        if self.contract_at:
+            return f"contract at {self.contract_at}"
+        return f"called from {self.called_from}" if self.called_from else ""
+
+    @property
     def whereabouts(self) -> str:
         known = [("contract at", self.contract_at), ("called from", self.called_from)]
         return ", ".join(f"{what} {where}" for what, where in known if where)

@@ -36,7 +36,11 @@ Condition: TypeAlias = bool | Term
 Shape: TypeAlias = tuple[Size, ...] | Term  # a Term where even the rank is unknown
 
 INPUTS = ("scalar", "vector")
-VECTORS = ("vector", "pack", "part", "concat", "repeat", "differences", "broadcast")
+EACH = tuple(f"each_{op}" for op in ("add", "sub", "mul", "div", "mod", "min", "max", "eq", "le"))
+VECTORS = (
+    *("vector", "pack", "part", "concat", "repeat", "differences", "broadcast"),
+    *("iota", "gather", "counts", "compress", *EACH),  # made in `vectors`
+)
 
 _interned: weakref.WeakValueDictionary[tuple[Any, ...], Term] = weakref.WeakValueDictionary()
 
@@ -169,6 +173,8 @@ def rank(shape: Shape) -> Size:
         return len(shape)
     if shape.op == "vector" and shape.args[1] != UNKNOWN_LENGTH:
         return int(shape.args[1])
+    if shape.op in EACH or shape.op == "gather":
+        return rank(shape.args[shape.op == "gather"])
     return term("rank", shape)
 
 

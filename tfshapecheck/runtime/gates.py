@@ -12,7 +12,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from tfshapecheck.core.program import Phrase, Program
-from tfshapecheck.core.report import Location
 from tfshapecheck.runtime.definitions import BOOL, INT32, INT64, Definition, node_of
 from tfshapecheck.runtime.lowering import Lowering
 
@@ -37,7 +36,7 @@ _SYMBOLS = {
 def add_gates(
     program: Program,
     from_shapes: Sequence[bool],
-    contract_at: Location | None,
+    place: str,
     lowering: Lowering,
     after: str,
 ) -> str | None:
@@ -55,7 +54,7 @@ def add_gates(
         # order, so that the error is the one that the other modes give first.
         whole = steps[check.condition]
         name = f"{_label(program.subject)}/{_label(_text(check.message))}"
-        name += f"/{_label(f'contract at {contract_at}')}/gate" if contract_at else ""
+        name += f"/{_label(place)}/gate" if place else ""
         for condition in filter(
             known.__getitem__, whole.args if whole.op == "all" else [check.condition]
         ):

@@ -7,8 +7,8 @@ import itertools
 from collections.abc import Sequence
 
 from tfshapecheck.core.program import Program
-from tfshapecheck.core.terms import UNKNOWN_LENGTH
-from tfshapecheck.runtime.definitions import INT32, INT64, Definition, output
+from tfshapecheck.core.terms import EACH, UNKNOWN_LENGTH
+from tfshapecheck.runtime.definitions import BOOL, INT32, INT64, Definition, output
 
 _DIRECT = {
     "add": "AddV2",
@@ -20,6 +20,8 @@ _DIRECT = {
     "eq": "Equal",
     "le": "LessEqual",
 }
+_DIVISIONS = {"div": "FloorDiv", "mod": "FloorMod"}
+_REDUCTIONS = {"sum": "Sum", "product": "Prod"}
 
 
 class Lowering:
@@ -102,13 +104,7 @@ class Lowering:
             return out.apply(_DIRECT[op], *operands)
         match op, operands:
             case "div" | "mod", [a, b]:
-                name = "FloorDiv" if op == "div" else "FloorMod"
-                if self._steps[args[1]].op == "const":
-                    return out.apply(name, a, b)
-                zero = out.constant(0)
-                by_zero = out.apply("Equal", b, zero)
-                result = out.apply(name, a, out.apply("SelectV2", by_zero, out.constant(1), b))
-                return out.apply("SelectV2", by_zero, zero, result)
+                return self._divide(op, a, b, may_be_zero=self._steps[args[1]].op != "const")
             case "not", [a]:
                 return out.apply("LogicalNot", a, of=None)
             case "all" | "any", _:
@@ -132,7 +128,76 @@ class Lowering:
                 )
             case "same" | "fits" | "broadcast", [a, b]:
                 return self._compare(op, a, b)
+        return self._lower_vector_step(op, operands)
+
+    def _lower_vector_step(self, op: str, operands: Sequence[str]) -> str:
+        """Uses no op whose output's length XLA would have to treat as dynamic."""
+        out = self.out
+        match op, operands:
+            case "sum" | "product", [a]:
+                return out.apply(_REDUCTIONS[op], a, out.constant(0, INT32))
+            case "iota", [count]:
+                return self._iota(count)
+            case "gather", [a, indices]:
+                return self._gather(a, indices)
+            case "counts", [a, count]:
+                return self._sum_by(a, count, out.constant(1))
+            case "compress", [a, flags]:
+                kept = self._number(out.apply("NotEqual", self._like(a, flags), out.constant(0)))
+                axis = out.constant(0, INT32)
+                places = out.apply("Sub", out.apply("Cumsum", kept, axis), out.constant(1))
+                count = out.apply("Sum", kept, axis)
+                return self._sum_by(places, count, out.apply("Mul", a, kept))
+            case _, [a, b] if op in EACH:
+                op, b = op.removeprefix("each_"), self._like(a, b)
+                if op in _DIVISIONS:
+                    return self._divide(op, a, b, may_be_zero=True)
+                result = out.apply(_DIRECT[op], a, b)
+                return self._number(result) if op in ("eq", "le") else result
         raise AssertionError(f"unknown step {op}")
+
+    def _divide(self, op: str, a: str, b: str, may_be_zero: bool) -> str:
+        out = self.out
+        if not may_be_zero:
+            return out.apply(_DIVISIONS[op], a, b)
+        zero = out.constant(0)
+        by_zero = out.apply("Equal", b, zero)
+        result = out.apply(_DIVISIONS[op], a, out.apply("SelectV2", by_zero, out.constant(1), b))
+        return out.apply("SelectV2", by_zero, zero, result)
+
+    def _iota(self, count: str) -> str:
+        out = self.out
+        zero = out.constant(0)
+        bounds = zero, out.apply("Maximum", count, zero), out.constant(1)
+        return out.apply("Range", *bounds, of=None, types={"Tidx": INT64})
+
+    def _gather(self, vector: str, indices: str) -> str:
+        out = self.out
+        length = self._length(vector)
+        wrapped = out.apply("AddV2", indices, length)
+        wanted = out.apply(
+            "SelectV2", out.apply("Less", indices, out.constant(0)), wrapped, indices
+        )
+        return self._sum_where(wanted, self._iota(length), vector)
+
+    def _like(self, model: str, vector: str) -> str:
+        """`vector`, cut or filled with zeros to the length of `model`."""
+        length = self._length(model)
+        filled = self._concat(vector, self._repeat(self.out.constant(0), length))
+        return self._slice(filled, self.out.constant((0,)), self._pack(length))
+
+    def _sum_by(self, places: str, count: str, values: str) -> str:
+        return self._sum_where(self._iota(count), places, values)
+
+    def _sum_where(self, wanted: str, keys: str, values: str) -> str:
+        """For each of `wanted`, the sum of the `values` that have it as their key."""
+        out = self.out
+        last = out.constant(1, INT32)
+        matches = out.apply("Equal", out.apply("ExpandDims", wanted, last), keys)
+        return out.apply("Sum", out.apply("Mul", self._number(matches), values), last)
+
+    def _number(self, flags: str) -> str:
+        return self.out.apply("Cast", flags, of=None, types={"SrcT": BOOL, "DstT": INT64})
 
     def _dim(self, vector: str, axis: str) -> str:
         out = self.out

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from tfshapecheck.core.program import Equality, Phrase, Program
-from tfshapecheck.core.report import Location, Site
+from tfshapecheck.core.report import Site
 from tfshapecheck.runtime import gates, private, sources
 from tfshapecheck.runtime.definitions import BOOL, INT64, STRING, Definition
 from tfshapecheck.runtime.lowering import Lowering
@@ -35,7 +35,7 @@ _Piece = str | _Tensor
 def emit_checks(program: Program, inputs: Sequence[Source], site: Site) -> tf.Operation:
     """Adds the op that fails if a check of `program` does."""
     graph = tf.compat.v1.get_default_graph()
-    function = _checker(program, tuple(map(sources.follows_from_shapes, inputs)), site.contract_at)
+    function = _checker(program, tuple(map(sources.follows_from_shapes, inputs)), site.place)
     text = private.AttrValue()
     text.tensor.dtype = STRING
     text.tensor.string_val.append(site.whereabouts.encode(errors="backslashreplace"))
@@ -71,11 +71,11 @@ def _computer(program: Program, input_count: int) -> Any:
 
 
 @functools.lru_cache(maxsize=512)
-def _checker(program: Program, from_shapes: tuple[bool, ...], contract_at: Location | None) -> Any:
+def _checker(program: Program, from_shapes: tuple[bool, ...], place: str) -> Any:
     out = Definition([*[INT64] * len(from_shapes), STRING])
     lowering = Lowering(program, out)
     last, passed = _add_asserts(program, lowering)
-    if last_gate := gates.add_gates(program, from_shapes, contract_at, lowering, last):
+    if last_gate := gates.add_gates(program, from_shapes, place, lowering, last):
         # XLA prunes whatever no stateful op depends on.
         last = out.node("Assert", passed, passed, after=[last, last_gate], types={"T": [BOOL]})
     out.must_run(last)
