@@ -51,7 +51,7 @@ class Range(NamedTuple):
     """A condition on the values of an argument: each is at least `low` and below `high`."""
 
     argument: str
-    low: Size
+    low: int
     high: Size | Shape  # a shape gives one bound for each position along the last axis
     distinct: bool = False
 

@@ -11,6 +11,7 @@ from tfshapecheck.core.terms import (
     dim,
     le,
     lt,
+    ne,
     negate,
     part,
     rank,
@@ -121,6 +122,8 @@ def _scatter(
     insist(need, le(1, rank(shape)), name, "have an axis", "has none")
     rank_at_least(need, "indices", indices, 1)
     rank_at_least(need, "updates", updates, 1)
+    holds = any_of([negate(is_empty(shape)), is_empty(indices)])
+    must(need, holds, name, "not be empty, unless indices is", "its sizes are ", shape)
     wanted = joined(head(indices, -1), _indexed(need, name, shape, indices, policy))
     sizes_are(
         need, "updates", updates, wanted, "have one slice of the result for each row of indices"
@@ -141,6 +144,8 @@ def boolean_mask(
     axis = 0 if axis is None else axis
     position = axis_of(need, axis, "tensor", rank(tensor))
     stop = add(position, rank(mask))
+    holds = ne(add(axis, rank(mask)), 0)
+    must(need, holds, "axis", "not be negative if mask reaches the last axis", "is ", axis)
     sizes_are(need, "mask", mask, part(tensor, position, stop), "match tensor from axis on")
     return joined(head(tensor, position), (found,), tail(tensor, stop))
 

@@ -6,6 +6,7 @@ from tfshapecheck.core.constraints import Constraints
 from tfshapecheck.core.terms import Shape, dim, ne, rank, repeat
 from tfshapecheck.core.vectors import choose, counts, each
 from tfshapecheck.rules.common import Axes, Axis, axes_of, axis_of, must, rule, spliced, without
+from tfshapecheck.rules.layout import squeeze
 
 
 @rule
@@ -17,6 +18,8 @@ def reduce(
 
 @rule
 def moments(need: Constraints, x: Shape, axes: Axes | None, keepdims: bool = False) -> list[Shape]:
+    if axes == () and not keepdims:
+        return [squeeze(need, x)] * 2  # TensorFlow squeezes these axes, and none means all
     return [_reduced(need, "x", x, "axes", axes, keepdims)] * 2
 
 

@@ -74,7 +74,7 @@ def strided_slice(
         facts = "has ", rank(sizes), " entries, not ", count
         insist(need, eq(rank(sizes), count), name, "be as long as begin", *facts)
     end, strides = with_length(end, count), with_length(strides, count)
-    is_single = ellipsis_mask.bit_count() <= 1
+    is_single = sum(_bits(ellipsis_mask)) <= 1
     insist(need, is_single, "ellipsis_mask", "have at most one bit set", "is ", ellipsis_mask)
 
     # Each entry is an ellipsis, a new axis, an index or a range, in that order of precedence.

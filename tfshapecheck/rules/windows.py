@@ -297,10 +297,10 @@ def depthwise_conv2d(
 ) -> Shape:
     form = _format(need, data_format, 2)
     steps = _steps(need, "strides", strides, form, short=False)
-    rates = _dilations(need, dilations, steps)
+    rates = _dilations(need, None if dilations == (1,) else dilations, steps)
     pads = _padding(need, padding, form, explicit=True)
     input = rank_is(need, "input", input, 4)
-    *window, depth, multiplier = rank_is(need, "filter", filter, 4)
+    *window, depth, multiplier = _filters(need, "filter", filter, 4)
     size_is(need, "input", input, form.channel_axis, depth, "have the filter depth as its channels")
     space = _slide(need, "filter", form.sizes(input), window, steps, rates, pads)
     return form.shape(input[:1], space, mul(depth, multiplier))
@@ -400,6 +400,7 @@ def window_pool(
     input = rank_is(need, "input", input, spatial + 2)
     channels = dim(input, form.channel_axis)
     window, steps = _per_axis(need, "ksize", ksize, form), _per_axis(need, "strides", strides, form)
+    pads = _padding(need, padding, form, explicit=is_max and spatial < 3)
     depth = window[form.channel_axis]
     if is_max and spatial < 3 and depth > 1:
         alone = tuple(depth if axis == form.channel_axis else 1 for axis in range(-len(window), 0))
@@ -423,7 +424,6 @@ def window_pool(
         )
         return form.shape(input[:1], form.sizes(input), div(channels, depth))
     window, steps = _steps(need, "ksize", ksize, form), _steps(need, "strides", strides, form)
-    pads = _padding(need, padding, form, explicit=is_max and spatial < 3)
     if isinstance(padding, tuple) and pads is not None:
         holds = all(max(pair) < size for pair, size in zip(pads, window, strict=True))
         must(need, holds, "padding", "be smaller than ksize", f"is {pads} and ksize is {window}")
