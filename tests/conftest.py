@@ -5,7 +5,8 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.modes import MODES
+import tfshapecheck as sc
+from tests.modes import MODES, NATIVE_MODES, build_ops
 
 settings.register_profile(
     "seeded",
@@ -20,3 +21,18 @@ settings.load_profile("seeded")
 @pytest.fixture(params=MODES, ids=lambda mode: mode.name)
 def mode(request):
     return request.param
+
+
+@pytest.fixture(params=MODES + NATIVE_MODES, ids=lambda mode: mode.name)
+def any_mode(request):
+    """Every mode, on both engines."""
+    return request.param
+
+
+@pytest.fixture
+def native():
+    """Builds the C++ ops, and has the test trace for the native engine."""
+    build_ops()
+    sc.load_ops()
+    with sc.config_context(engine="native"):
+        yield

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import re
 import tempfile
 from collections.abc import Callable
@@ -10,6 +11,7 @@ import pytest
 import tensorflow as tf
 
 import tfshapecheck as sc
+from tfshapecheck.runtime.native import building
 
 
 @dataclasses.dataclass(frozen=True)
@@ -18,6 +20,7 @@ class Mode:
     # Takes a function and example arguments; gives a callable for arguments of those ranks.
     prepare: Callable
     xla: bool = False
+    engine: str = "stock"
 
     def run(self, function, *args):
         return self.prepare(function, args)(*args)
@@ -88,6 +91,32 @@ MODES = [
     RELOADED,
 ]
 
+# The tests build the C++ ops themselves, and fail where they cannot.
+build_ops = functools.cache(building.build_ops)
+
+
+def on_native(mode):
+    """`mode`, with whatever it traces handed to the native engine."""
+
+    def prepare(function, args):
+        def under_native(*a):
+            with sc.config_context(engine="native"):
+                return function(*a)
+
+        build_ops()
+        return mode.prepare(under_native, args)
+
+    return Mode(f"native-{mode.name}", prepare, mode.xla, "native")
+
+
+# Where every shape is known, nothing is left for an engine.
+NATIVE_MODES = [on_native(mode) for mode in MODES if mode not in (EAGER, STATIC)]
+
+# Whether the native engine can raise under XLA on what depends on data.
+XLA_CALLS_BACK = tuple(map(int, tf.__version__.split(".")[:2])) >= (2, 20)
+needs_xla_callbacks = pytest.mark.skipif(not XLA_CALLS_BACK, reason="needs TensorFlow 2.20")
+
+_NATIVE_MESSAGE = re.compile(r"^.*\n(?:  .*\n)*?  contract at .*", re.MULTILINE)
 _OURS = re.compile(r"contract at \S+\.py:\d+|contract_at_\S+\.py_\d+")
 _FILLER = {"is", "are", "but", "must", "be", "from", "axis", "axes"}
 
@@ -105,6 +134,12 @@ def _names(text):
     return {fact for fact in _facts(text) if not fact.isdigit()}
 
 
+def native_message(error):
+    """The lines that a native op wrote, with whatever TensorFlow put before the first of them."""
+    found = _NATIVE_MESSAGE.search(str(error))
+    return found and found[0]
+
+
 @contextlib.contextmanager
 def rejected(says):
     """Expects our error: `says` word for word from Python, and its facts from a running graph."""
@@ -118,6 +153,8 @@ def rejected(says):
         assert _names(says) <= _facts(text) if is_partial else says in text, text
     elif "assertion failed" in text:
         assert _facts(says) <= _facts(text[text.index("assertion failed") :]), text
+    elif message := native_message(text):
+        assert _facts(says) <= _facts(message), text
     else:
         gate = re.search(r"\{\{node (\S*contract_at_\S+)\}\}", text)
         assert gate, text

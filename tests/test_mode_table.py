@@ -2,12 +2,22 @@
 
 import dataclasses
 import functools
+import re
 
 import pytest
 import tensorflow as tf
 
 import tfshapecheck as sc
-from tests.modes import XLA, ones, rejected
+from tests.modes import (
+    EAGER,
+    NONE_DIMS,
+    UNKNOWN_RANK,
+    XLA,
+    native_message,
+    on_native,
+    ones,
+    rejected,
+)
 
 
 @dataclasses.dataclass
@@ -107,59 +117,78 @@ def as_decorator(case):
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-def test_case(case, mode):
-    if mode.xla and case.name == "larger than int32":
+def test_case(case, any_mode):
+    if any_mode.xla and case.name == "larger than int32":
         pytest.skip("XLA's own sizes are int32")
     function = as_decorator(case)
     good = ones(*case.good)
-    for _ in range(2):  # in eager mode, the second call takes the shortcut
-        assert mode.run(function, *good).shape == case.good[-1]
-        if mode.name != "eager":
+    for _ in range(2):  # in eager any_mode, the second call takes the shortcut
+        assert any_mode.run(function, *good).shape == case.good[-1]
+        if any_mode.name != "eager":
             break
     with rejected(case.says):
-        mode.run(function, *ones(*case.bad))
+        any_mode.run(function, *ones(*case.bad))
 
 
-def test_size_from_a_shape(mode):
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+@pytest.mark.parametrize("graph", [NONE_DIMS, UNKNOWN_RANK], ids=lambda mode: mode.name)
+def test_the_native_engine_says_what_eager_mode_does(case, graph):
+    messages = []
+    for mode in (EAGER, on_native(graph)):
+        with rejected(case.says) as caught:
+            mode.run(as_decorator(case), *ones(*case.bad))
+        text = native_message(caught.value).partition(", called from")[0]
+        if graph is UNKNOWN_RANK:  # a trace then counts some axes from the right
+            text = re.sub(r"axis -?\d", "axis", text)
+        if case.name in ("two variadics", "axis between variadics"):  # no fixed place for a caret
+            text = re.sub(r"\n[ ^]+\n", "\n", text)
+        if case.name == "only broadcasts":  # a trace cannot know which of the two is not 1
+            text = re.sub(r"x axis (0 )?and ", "", text)
+        messages.append(text)
+    if not isinstance(caught.value, sc.ShapeError):
+        assert messages[1].endswith(messages[0]), "\n" + "\n".join(messages)
+
+
+def test_size_from_a_shape(any_mode):
     def body(x, y):
         return sc.check(y, "n+1 _", n=tf.shape(x)[0], name="y")
 
-    mode.run(body, *ones((2,), (3, 1)))
+    any_mode.run(body, *ones((2,), (3, 1)))
     with rejected("y axis 0 is 4, but n+1 = 3"):
-        mode.run(body, *ones((2,), (4, 1)))
+        any_mode.run(body, *ones((2,), (4, 1)))
 
 
-def test_sizes_from_a_shape(mode):
+def test_sizes_from_a_shape(any_mode):
     def body(x, y):
         return sc.check(y, "*{lead} d", lead=tf.shape(x), name="y")
 
-    mode.run(body, *ones((2, 3), (2, 3, 4)))
+    any_mode.run(body, *ones((2, 3), (2, 3, 4)))
     with rejected("are (2, 5), but *{lead} = (2, 3)"):
-        mode.run(body, *ones((2, 3), (2, 5, 4)))
+        any_mode.run(body, *ones((2, 3), (2, 5, 4)))
 
 
-def test_our_error_comes_before_the_slice(mode):
+def test_our_error_comes_before_the_slice(any_mode):
     def third(x):
         return sc.check(x, "n>=3 ...", name="x")[2]
 
-    assert mode.run(third, tf.constant([1.0, 2.0, 3.0])) == 3
+    assert any_mode.run(third, tf.constant([1.0, 2.0, 3.0])) == 3
     short = tf.ones([2])
-    prepared = mode.prepare(third, [short])
-    for _ in range(3 if mode.xla else 30):  # an untied assert would lose some of these races
+    prepared = any_mode.prepare(third, [short])
+    for _ in range(3 if any_mode.xla else 30):  # an untied assert would lose some of these races
         with rejected("x axis 0 is 2, but n>=3 does not hold"):
             prepared(short)
 
 
-def test_scope(mode):
+def test_scope(any_mode):
     def body(ids, logits):
         scope = sc.Scope(v=4)
         scope.check(ids, "b t", name="ids")
         logits = scope.check(logits, "b t v", name="logits")
         return tf.reshape(logits, [scope["b"] * scope["t"], scope["v"]])
 
-    assert mode.run(body, *ones((2, 3), (2, 3, 4))).shape == (6, 4)
+    assert any_mode.run(body, *ones((2, 3), (2, 3, 4))).shape == (6, 4)
     with rejected("logits axis 1 is 6, but t = 3 (from ids axis 1)"):
-        mode.run(body, *ones((2, 3), (2, 6, 4)))
+        any_mode.run(body, *ones((2, 3), (2, 6, 4)))
 
 
 def test_xla_shows_both_sizes():
@@ -197,16 +226,17 @@ def filtered(x):
         (lambda y: y + 1, "*any", "n % 2 == 0"),
     ],
 )
-def test_xla_accepts_sizes_that_depend_on_data(source, other, spec, where):
+@pytest.mark.parametrize("xla", [XLA, on_native(XLA)], ids=lambda mode: mode.engine)
+def test_xla_accepts_sizes_that_depend_on_data(source, other, spec, where, xla):
     def body(x, wrong=False):
         y = source(x)
         specs = ("n", spec, "3" if wrong else "_")
         return tf.reduce_sum(sc.check((y, other(y), x), specs, where=where)[0])
 
     x = tf.constant([1.0, 2.0, 3.0, 4.0, -1.0, -1.0, -1.0])
-    assert XLA.run(body, x) == tf.reduce_sum(source(x))
+    assert xla.run(body, x) == tf.reduce_sum(source(x))
     with rejected("value 2 axis 0 is 7, but must be 3"):  # the static sizes are still checked
-        XLA.run(functools.partial(body, wrong=True), x)
+        xla.run(functools.partial(body, wrong=True), x)
 
 
 def test_a_size_from_values_is_checked_in_a_graph_and_gets_no_xla_gate():

@@ -131,17 +131,17 @@ def verdict(mode, function, shapes):
     return True
 
 
-def test_every_mode_agrees_with_the_oracle(mode):
+def test_every_mode_agrees_with_the_oracle(any_mode):
     verdicts = set()
 
-    @settings(
-        max_examples={"eager": 1000, "saved-model": 25}.get(mode.name, 60 if mode.xla else 120)
-    )
+    counts = {"eager": 1000, "saved-model": 25, "native-saved-model": 25}
+
+    @settings(max_examples=counts.get(any_mode.name, 60 if any_mode.xla else 120))
     @given(problems())
     def agree(problem):
         specs, where, shapes = problem
         expected = expectation(specs, where, shapes)
-        assert verdict(mode, decorated(specs, where), shapes) == expected
+        assert verdict(any_mode, decorated(specs, where), shapes) == expected
         verdicts.add(expected)
 
     agree()

@@ -12,7 +12,7 @@ from typing import Literal, get_args
 from tfshapecheck.core.errors import did_you_mean
 
 Level = Literal["off", "static", "shapes", "all"]
-Engine = Literal["stock"]
+Engine = Literal["stock", "native"]
 
 _CHOICES = {"level": get_args(Level), "engine": get_args(Engine)}
 
@@ -62,7 +62,8 @@ def set_config(*, level: Level | None = None, engine: Engine | None = None) -> N
     Args:
         level: `"off"`; `"static"`, which adds no op; `"shapes"`, which adds run-time shape checks;
             or `"all"`, the default.
-        engine: What runs the checks that tracing left open.
+        engine: What runs the checks that tracing left open: `"stock"`, the default, which uses
+            TensorFlow's own ops; or `"native"`, which needs `tfshapecheck build-ops`.
     """
     new = _changed(_PROCESS, level=level, engine=engine)
     _PROCESS.level, _PROCESS.engine, _PROCESS.on = new.level, new.engine, new.on

@@ -8,10 +8,14 @@ import tensorflow as tf
 
 from tfshapecheck.core.program import Program
 from tfshapecheck.core.report import Site
-from tfshapecheck.runtime import stock
+from tfshapecheck.runtime import config, stock
 from tfshapecheck.runtime.sources import Source
 
 
 def emit_checks(program: Program, inputs: Sequence[Source], site: Site) -> tf.Operation:
     """Adds the op that fails if a check of `program` does."""
+    if config.ACTIVE.get().engine == "native":
+        from tfshapecheck.runtime import native  # on first use, to keep the import quick
+
+        return native.emit_checks(program, inputs, site)
     return stock.emit_checks(program, inputs, site)
