@@ -1,26 +1,62 @@
 """Shape contracts for TensorFlow that hold in eager mode, in tf.function and under XLA."""
 
+import importlib as _importlib
+import sys as _sys
+from typing import TYPE_CHECKING, Any
+
+from tfshapecheck.attributes import attribute
 from tfshapecheck.core.errors import SpecError
+from tfshapecheck.datasets import check_dataset
 from tfshapecheck.decorator import checked
+from tfshapecheck.runtime import check_layer as _check_layer
 from tfshapecheck.runtime import private as _private
 from tfshapecheck.runtime.config import config_context, set_config
 from tfshapecheck.runtime.errors import ShapeError
+from tfshapecheck.runtime.observe import register_type
 from tfshapecheck.scope import Scope, check
 from tfshapecheck.spec.tree import Spec, each, optional
+from tfshapecheck.spec.values import finite, within
+from tfshapecheck.symbols import assert_shapes
 
 __all__ = [
     "Scope",
     "ShapeError",
     "Spec",
     "SpecError",
+    "assert_shapes",
+    "attribute",
     "check",
+    "check_dataset",
     "checked",
     "config_context",
     "each",
+    "finite",
     "optional",
+    "register_type",
     "set_config",
+    "within",
 ]
 
 # These come from layers that know nothing of AutoGraph.
-for _function in (config_context, each, optional, set_config):
+for _function in (config_context, each, optional, register_type, set_config, within):
     _private.unconverted(_function)
+
+# So that a file with a Check layer loads after a plain import. tf_keras finds its class by name.
+if "keras" in _sys.modules:
+    _check_layer.layer_class("keras")
+
+# Loaded on first use, to keep the import quick: the module of each name.
+_LAZY = {
+    "keras": "tfshapecheck.keras",
+    "load_ops": "tfshapecheck.runtime.native",
+    "ops": "tfshapecheck.ops",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _LAZY:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        module = _importlib.import_module(_LAZY[name])
+        globals()[name] = module if _LAZY[name] == f"{__name__}.{name}" else getattr(module, name)
+        return globals()[name]

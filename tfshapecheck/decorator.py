@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import inspect
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, overload
 
 from tfshapecheck.core.errors import SpecError
 from tfshapecheck.core.report import Location
-from tfshapecheck.runtime import callers, private
+from tfshapecheck.runtime import callers, hints, private
+from tfshapecheck.runtime.dtypes import require_dtypes
 from tfshapecheck.runtime.guard import Guard
-from tfshapecheck.runtime.observe import require_dtypes
 from tfshapecheck.runtime.wrappers import wrap
 from tfshapecheck.spec import contract as contracts
 from tfshapecheck.spec.contract import Where
 from tfshapecheck.spec.tree import SpecLike
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+# Keras passes shapes to these methods of a layer.
+_GIVEN_SHAPES = ("build", "compute_output_shape")
 
 
 @overload
@@ -37,7 +41,8 @@ def checked(
     """Decorates a function, a method or a `tf.function` with a shape contract.
 
     The arguments are checked before the body runs, and the result after it. A name means the same
-    size throughout one call.
+    size throughout one call. A parameter with no spec here takes the one in its annotation:
+    `Annotated[tf.Tensor, sc.Spec(...)]`, or jaxtyping's.
 
     Args:
         specs: Specs by parameter, for a parameter that is itself called `returns` or `where`.
@@ -49,8 +54,9 @@ def checked(
         SpecError: On decoration, if the contract is malformed or could never be checked.
     """
     location = callers.here()
+    names = sys._getframe(1).f_locals  # where annotations that are strings may find theirs
     if callable(specs) or isinstance(specs, classmethod | property):
-        return _decorate(specs, named, returns, where, location)
+        return _decorate(specs, named, returns, where, location, names)
     if not isinstance(specs, Mapping | None):
         raise SpecError('checked takes specs by parameter, as in checked(x="b t", returns="b")')
     for name in named:
@@ -60,7 +66,7 @@ def checked(
 
     @private.unconverted
     def decorate(function: F) -> F:
-        return _decorate(function, by_parameter, returns, where, location)  # type: ignore[no-any-return]
+        return _decorate(function, by_parameter, returns, where, location, names)  # type: ignore[no-any-return]
 
     return decorate
 
@@ -71,9 +77,10 @@ def _decorate(
     returns: SpecLike,
     where: Where,
     location: Location | None,
+    names: Mapping[str, Any],
 ) -> Any:
     def again(inner: Any) -> Any:
-        return _decorate(inner, specs, returns, where, location)
+        return _decorate(inner, specs, returns, where, location, names)
 
     if isinstance(target, staticmethod | classmethod):
         return type(target)(again(target.__func__))
@@ -85,15 +92,26 @@ def _decorate(
         raise SpecError("checked goes on a function or a method, such as __init__ or call")
     name = getattr(target, "__qualname__", type(target).__name__).rpartition("<locals>.")[2]
     try:
+        signature = inspect.signature(target)
+        annotated, annotated_result = hints.specs_of(target, signature, names)
+        specs, returns = {**annotated, **specs}, annotated_result if returns is None else returns
         if not specs and returns is None and not where:
-            raise SpecError('the contract is empty. Write one such as checked(x="b t").')
+            raise SpecError(
+                'the contract is empty. Write one such as checked(x="b t"), or annotate.'
+            )
         if returns is not None and (
             inspect.isgeneratorfunction(target) or inspect.isasyncgenfunction(target)
         ):
             raise SpecError(
                 "a generator has no result for returns. Use sc.check on what it yields."
             )
-        entry, leave = contracts.for_function(inspect.signature(target), specs, returns, where)
+        entry, leave = contracts.for_function(
+            signature,
+            specs,
+            returns,
+            where,
+            name.rpartition(".")[2] in _GIVEN_SHAPES and bool(signature.parameters),
+        )
         require_dtypes([*entry.tips(), *(leave.tips() if leave else ())])
     except SpecError as error:
         where_written = f"\n  contract at {location}" if location else ""

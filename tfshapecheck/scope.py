@@ -10,14 +10,22 @@ import numpy as np
 import tensorflow as tf
 
 from tfshapecheck.core.errors import SpecError, UnboundNameError, did_you_mean
-from tfshapecheck.runtime import callers, checking, config, nests, private, tying
-from tfshapecheck.runtime.checking import State
+from tfshapecheck.runtime import (
+    callers,
+    checking,
+    config,
+    inline,
+    nests,
+    placeholders,
+    private,
+    tying,
+)
 from tfshapecheck.runtime.guard import CURRENT
-from tfshapecheck.runtime.observe import require_dtypes
 from tfshapecheck.runtime.shortcuts import Stage
-from tfshapecheck.spec import contract as contracts
+from tfshapecheck.runtime.sizes import materialize
+from tfshapecheck.runtime.state import State, known
 from tfshapecheck.spec.contract import Contract, Where
-from tfshapecheck.spec.tree import SpecLike, to_node
+from tfshapecheck.spec.tree import SpecLike
 
 T = TypeVar("T")
 
@@ -43,7 +51,7 @@ def check(
             `InvalidArgumentError` then.
         SpecError: If `spec` is malformed or cannot be checked.
     """
-    contract, root = _contract(spec, where, name, sizes, True)
+    contract, root = inline.contract_for(spec, where, name, sizes, True)
     if not config.ACTIVE.get().on:
         return value
     if private.THREAD.is_eager and root.shortcuts[contract]((), value, *sizes.values()):
@@ -72,7 +80,7 @@ class Scope:
         self, value: T, spec: SpecLike, /, *, where: Where = None, name: str = "value", **sizes: Any
     ) -> T:
         """Like `sc.check`, with this scope's names. A check that fails binds nothing."""
-        contract, root = _contract(spec, where, name, sizes, False)
+        contract, root = inline.contract_for(spec, where, name, sizes, False)
         return self._advance(contract, root, value, sizes)
 
     def __getitem__(self, name: str) -> Any:
@@ -83,8 +91,8 @@ class Scope:
         state = self._state or [Stage(), ()]
         if type(state[0]) is Stage and (value := state[0].read(name, state[1])) is not None:
             return value
-        known = checking.known(state)
-        names = known.knowledge.names
+        visible = known(state)
+        names = visible.knowledge.names
         key = unicodedata.normalize("NFKC", str(name).strip())
         if key not in names or names[key].defined is False:
             bound = f"It has {', '.join(names)}." if names else "It has no names yet."
@@ -92,11 +100,16 @@ class Scope:
             raise UnboundNameError(f"no check in this scope has bound {key}. {advice}")
         if names[key].ragged:
             raise SpecError(f"{key} is ragged, so it has no one size")
-        return checking.materialize(names[key].value, known.sources)
+        if any(
+            other.knowledge.names[key].value != names[key].value or other.sources
+            for other in visible.other_replicas
+        ):
+            raise SpecError(f"{key} may differ between replicas; read it inside strategy.run")
+        return materialize(names[key].value, visible.sources)
 
     def __contains__(self, name: str) -> bool:
         """Whether a check has bound `name`."""
-        names = checking.known(self._state).knowledge.names if self._state else {}
+        names = known(self._state).knowledge.names if self._state else {}
         return name in names and names[name].defined is not False
 
     @staticmethod
@@ -122,27 +135,9 @@ class Scope:
 
 
 def _check(contract: Contract, value: T, sizes: dict[str, Any], state: State) -> T:
-    op, containers = checking.run(contract, (value, *sizes.values()), state, callers.inline_site)
-    return value if op is None else tying.tied(value, op, containers)
-
-
-def _contract(
-    spec: Any, where: Any, name: str, sizes: dict[str, Any], alone: bool
-) -> tuple[Contract, Stage]:
-    try:
-        return _cached_contract(spec, where, name, alone, *sizes)
-    except TypeError:  # a dict or a list, which cannot be a key
-        where = tuple(where) if isinstance(where, list) else where
-        return _cached_contract(to_node(spec), where, name, alone, *sizes)
-
-
-@functools.lru_cache(maxsize=1024)
-def _cached_contract(
-    spec: Any, where: Any, name: str, alone: bool, *keywords: str
-) -> tuple[Contract, Stage]:
-    contract = contracts.inline(to_node(spec), where, str(name), keywords, alone)
-    require_dtypes(contract.tips())
-    return contract, Stage()
+    outcome = checking.run(contract, (value, *sizes.values()), state, callers.inline_site)
+    value = placeholders.routed(value, outcome)
+    return value if outcome.op is None else tying.tied(value, outcome.op, outcome.walk.containers)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -4,13 +4,22 @@ from __future__ import annotations
 
 import contextvars
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any
 
 from tfshapecheck.core.report import Location, Site
-from tfshapecheck.runtime import callers, checking, config, private, tying
-from tfshapecheck.runtime.checking import State, Unchecked
+from tfshapecheck.runtime import (
+    callers,
+    checking,
+    config,
+    keras_objects,
+    placeholders,
+    private,
+    tying,
+)
+from tfshapecheck.runtime.checking import Outcome
 from tfshapecheck.runtime.shortcuts import Stage
+from tfshapecheck.runtime.state import State, Unchecked
 from tfshapecheck.spec.contract import Contract
 
 # The state of the innermost checked call.
@@ -38,8 +47,11 @@ class Guard:
         """The general path, for a wrapper whose shortcut did not apply."""
         if not private.THREAD.is_eager:
             function = private.call_as_caller_would(function, depth=1)
-        site = functools.cache(self._site)
-        state, op = self.enter(arguments, site)
+        site = functools.cache(functools.partial(self._site, arguments))
+        state, entered = self.enter(arguments, site)
+        if entered and entered.verdict.need.deferred:
+            args, kwargs = placeholders.routed((args, kwargs), entered)
+        op = entered and entered.op
         token = CURRENT.set(state)
         try:
             with tying.guarded_by(op):
@@ -48,14 +60,22 @@ class Guard:
             CURRENT.reset(token)
         return self.finish(state, arguments, result, op, site)
 
+    def check(self, arguments: Sequence[Any]) -> Any:
+        """Checks arguments that start no call. Returns the run-time check, if there is one."""
+        if private.THREAD.is_eager and self.shortcuts[self.entry]((), *arguments):
+            return None
+        _, outcome = self.enter(arguments)
+        return outcome and outcome.op
+
     def enter(
         self, arguments: Sequence[Any], site: Callable[[], Site] | None = None
-    ) -> tuple[State, Any]:
-        """Checks the arguments. Returns the call's state, and its run-time check if it has one."""
+    ) -> tuple[State, Outcome | None]:
+        """Checks the arguments, and starts the call's state."""
         if not config.ACTIVE.get().on:
             return [self.unchecked, arguments], None
         state = [self.root, ()]
-        return state, checking.run(self.entry, arguments, state, site or self._site).op
+        site = site or functools.partial(self._site, arguments)
+        return state, checking.run(self.entry, arguments, state, site)
 
     def finish(
         self,
@@ -66,11 +86,16 @@ class Guard:
         site: Callable[[], Site] | None = None,
     ) -> Any:
         """Checks the result, and ties it to the last run-time check."""
-        containers: Any = ()
+        containers: Container[int] = ()
         if self.leave is not None and config.ACTIVE.get().on:
-            outcome = checking.run(self.leave, (*arguments, result), state, site or self._site)
-            op, containers = outcome.op or op, outcome.containers
+            site = site or functools.partial(self._site, arguments)
+            left = checking.run(self.leave, (*arguments, result), state, site)
+            op, containers = left.op or op, left.walk.containers
+            if left.verdict.need.deferred:
+                result = placeholders.routed(result, left)
         return result if op is None else tying.tied(result, op, containers)
 
-    def _site(self) -> Site:
-        return Site(self.name, self.location, callers.here())
+    def _site(self, arguments: Sequence[Any]) -> Site:
+        is_method = self.entry.parameters[:1] == ("self",)
+        subject = keras_objects.subject(self.name, arguments[0] if is_method else None)
+        return Site(subject, self.location, callers.here())

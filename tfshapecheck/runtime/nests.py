@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import copy
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any, NamedTuple
+
+import tensorflow as tf
 
 
 class Child(NamedTuple):
@@ -33,17 +35,35 @@ def children(value: Any) -> list[Child] | None:
         return [Child(name, True) for name in value._fields]
     if is_sequence(value):
         return [Child(index, False) for index in range(len(value))]
+    if isinstance(value, tf.experimental.ExtensionType):
+        return [Child(name, True) for name in tf.experimental.extension_type.as_dict(value)]
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return [Child(field.name, True) for field in dataclasses.fields(value)]
     return None
 
 
-def with_children(value: Any, changes: Mapping[Child, Any]) -> Any:
+def mapped(function: Callable[[Any], Any], value: Any, containers: Container[int]) -> Any:
+    """`value` with `function` applied to its leaves, and itself if that changes none.
+
+    It looks into plain tuples, lists and dicts, and into the `containers` that a spec described.
+    """
+    is_nest = type(value) in (tuple, list, dict) or id(value) in containers
+    if not is_nest or isinstance(value, tf.experimental.ExtensionType):
+        return function(value)
+    changes = {
+        child: new
+        for child in children(value) or ()
+        if (new := mapped(function, old := child.get(value), containers)) is not old
+    }
+    return _with_children(value, changes) if changes else value
+
+
+def _with_children(value: Any, changes: Mapping[Child, Any]) -> Any:
     """A copy of a plain container with some parts replaced. Any other is handed back itself."""
     if isinstance(value, tuple) and hasattr(value, "_replace"):
         return value._replace(**{child.key: new for child, new in changes.items()})
     if type(value) is tuple:
-        return tuple(with_children(list(value), changes))
+        return tuple(_with_children(list(value), changes))
     is_plain = type(value).__module__ in ("builtins", "collections") and isinstance(
         value, list | dict
     )

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import functools
 import numbers
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import tensorflow as tf
 
 from tfshapecheck.core import terms
 from tfshapecheck.core.constraints import RAGGED, Constraints, RowLengths
-from tfshapecheck.core.errors import SpecError
+from tfshapecheck.core.patterns import Anything, Pattern, Run
 from tfshapecheck.core.terms import Shape, Size
 from tfshapecheck.runtime import private
+from tfshapecheck.runtime.keras_objects import is_placeholder
+from tfshapecheck.runtime.script import Script
 from tfshapecheck.runtime.sources import Contents, ShapeOf, Source, Unreadable
-from tfshapecheck.spec.tree import Computed, Spec
+
+T = TypeVar("T")
 
 _SCALAR_TYPES = frozenset({bool, int, float, complex, str, bytes})
 
@@ -43,6 +46,8 @@ class Observer:
             return Observed(tuple(value.shape))
         if isinstance(value, tf.Tensor):
             return Observed(self._partly_known(value.shape, lambda: ShapeOf(value)))
+        if _is_registered(value):
+            return Observed(self._registered(value))
         if isinstance(value, np.ndarray | np.generic):
             return Observed(value.shape)
         if isinstance(value, numbers.Number | str | bytes):
@@ -53,13 +58,34 @@ class Observer:
             return self._ragged(value)
         if isinstance(value, list | tuple | range):
             return Observed(self._stacked(value, name))
-        if is_keras_placeholder(value):
-            static = tf.TensorShape(value.shape)
-            return Observed(self._partly_known(static, lambda: Unreadable(value)))
+        if isinstance(value, tf.SparseTensor):
+            return Observed(self._from_contents(value.shape, lambda: value.dense_shape))
+        if isinstance(value, tf.IndexedSlices) and value.dense_shape is not None:
+            # Not tf.shape, which would make it dense.
+            rows = self.observe(value.values).shape
+            count = terms.dim(self.sizes(value.dense_shape), 0)
+            return Observed(terms.concat((count,), terms.part(rows, 1, terms.rank(rows))))
         shape = getattr(value, "shape", None)
-        if isinstance(shape, tuple | tf.TensorShape) and all(type(n) is int for n in shape):
-            return Observed(tuple(shape))
+        if is_placeholder(value):
+            return self.declared(shape, value)
+        if isinstance(shape, tuple | tf.TensorShape):
+            if not tf.TensorShape(shape).is_fully_defined():
+                raise Unfit(
+                    f"is {described(value)} of shape {shape}; sc.register_type can tell the rest"
+                )
+            return Observed(tuple(map(int, shape)))
         raise Unfit("is None" if value is None else f"is {described(value)}, which has no shape")
+
+    def declared(self, shape: Any, owner: Any = None) -> Observed:
+        """A shape that Keras states. What it leaves unknown, no graph can read yet."""
+        key = object() if owner is None else owner
+        return Observed(self._partly_known(tf.TensorShape(shape), lambda: Unreadable(key)))
+
+    def _registered(self, value: Any) -> Shape:
+        try:
+            return self.sizes(_registered_shape(value))
+        except Unfit as unfit:
+            raise Unfit(f"is {described(value)}, and what its shape_of gives {unfit}") from None
 
     def size(self, value: Any) -> Size:
         if isinstance(value, terms.Term) or type(value) is int:
@@ -81,12 +107,12 @@ class Observer:
             return tuple(size if holes and size is None else self.size(size) for size in value)  # type: ignore[misc]
         contents = self._integers(value, rank=1, wanted="a list of integers")
         if tf.is_tensor(contents):
-            return self._from_contents(tf.TensorShape(None), lambda: contents)
+            return self._from_contents(private.partly_known_shape(contents), lambda: contents)
         return tuple(contents.tolist())
 
     def _integers(self, value: Any, rank: int, wanted: str) -> Any:
         """`value` as an array if its contents are known, and else as a tensor."""
-        if tf.is_tensor(value) and not is_keras_placeholder(value):
+        if tf.is_tensor(value) and not is_placeholder(value):
             tensor = tf.convert_to_tensor(value)
             if not tensor.dtype.is_integer or tensor.shape.rank not in (rank, None):
                 kind = f"a tensor of {tensor.dtype.name} with shape {tensor.shape}"
@@ -122,8 +148,6 @@ class Observer:
         tensor = contents()
         if not tf.is_symbolic_tensor(tensor):
             return tuple(tensor.numpy().tolist())
-        if static.rank is None and tensor.shape.rank == 1 and tensor.shape[0] is not None:
-            static = tf.TensorShape([None] * tensor.shape[0])
         return self._partly_known(static, lambda: Contents(tensor))
 
     def _ragged(self, value: tf.RaggedTensor) -> Observed:
@@ -162,45 +186,82 @@ class Observer:
         return terms.concat((len(items),), first)
 
 
-def require_dtypes(specs: Iterable[Spec | Computed]) -> None:
-    """Refuses a spec whose dtype TensorFlow does not know."""
-    for spec in specs:
-        for dtype in (isinstance(spec, Spec) and spec.dtypes) or ():
-            try:
-                tf.as_dtype(dtype)
-            except TypeError:
-                raise SpecError(f"{dtype!r} is not a dtype. Write one such as tf.int32.") from None
+def register_type(cls: type[T], shape_of: Callable[[T], Any]) -> None:
+    """Lets instances of `cls`, and of its subclasses, be checked like tensors.
+
+    Args:
+        cls: The class.
+        shape_of: Gives an instance's shape: ints and scalar tensors in a list, or one integer
+            vector such as `tf.shape` returns.
+    """
+    if not isinstance(cls, type) or not callable(shape_of):
+        raise TypeError("register_type takes a class, and a function from an instance to its shape")
+    _registered_shape.register(cls, shape_of)
 
 
-def has_dtype(value: Any, wanted: Sequence[Any]) -> bool:
-    """Whether `value` has one of these dtypes or, being plain Python, converts to one."""
-    found = dtype_of(value)
-    if isinstance(found, tf.DType):
-        return found in map(tf.as_dtype, wanted)
-    kinds = {bool: "b", int: "iufcV", float: "fcV", complex: "c", str: "O", bytes: "O"}
-    allowed = kinds.get(found, "biufcVO")
-    return any(np.dtype(tf.as_dtype(dtype).as_numpy_dtype).kind in allowed for dtype in wanted)
+@functools.singledispatch
+def _registered_shape(_: Any) -> Any:
+    raise NotImplementedError
 
 
-def dtype_of(value: Any) -> Any:
-    """A `tf.DType`, or for plain Python values the widest of their types."""
-    if isinstance(value, list | tuple | range):
-        found = set(map(dtype_of, value))
-        typed = [one for one in found if isinstance(one, tf.DType)]
-        plain = [one for one in (str, bytes, complex, float, int, bool) if one in found]
-        return next(iter(typed + plain), None)
-    if hasattr(value, "dtype"):
-        return tf.as_dtype(value.dtype).base_dtype
-    return next((one for one in (bool, *_SCALAR_TYPES) if isinstance(value, one)), None)
+def _is_registered(value: Any) -> bool:
+    return _registered_shape.dispatch(type(value)) is not _registered_shape.registry[object]
 
 
-def is_keras_placeholder(value: Any) -> bool:
-    return any(kind.__name__ == "KerasTensor" for kind in type(value).__mro__)
+def has_own_shape(value: Any) -> bool:
+    """Whether `value` is one leaf, even if it has parts."""
+    return hasattr(type(value), "shape") or _is_registered(value)
+
+
+def without_first_size(pattern: Pattern) -> Pattern:
+    """For slices that do not say how many rows they were cut from."""
+    match pattern.axes:
+        case [Run(target=None), *_] | []:
+            return pattern
+        case [Run(), *_]:
+            raise Unfit("has no dense_shape, so its axis 0 is unknown and cannot be part of a run")
+    first, *rest = pattern.axes
+    return Pattern(
+        f"_ {' '.join(str(axis.span) for axis in rest)}", (Anything(first.span), *rest), ()
+    )
 
 
 def described(value: Any) -> str:
     name = "tensor" if isinstance(value, tf.Tensor) else type(value).__name__
-    return f"{'an' if name[0] in 'aeiouAEIOU' else 'a'} {name}"
+    return "None" if value is None else f"{'an' if name[0] in 'aeiouAEIOU' else 'a'} {name}"
+
+
+def shape_source(value: Any, source: str, script: Script) -> str:
+    """The quickest Python for the shape of values of this type."""
+    if type(value) is private.EagerTensor:
+        return private.EAGER_SHAPE_SOURCE.format(source)
+    if type(value) is np.ndarray:
+        return f"{source}.shape"
+    return script.call(_variable_sizes if isinstance(value, tf.Variable) else dense_shape, source)
+
+
+# Scripts call these four. Each raises unless its answer is plain integers.
+
+
+def dense_shape(value: Any) -> Shape:
+    observer = Observer(Constraints())
+    shape, ragged = observer.observe(value)
+    if ragged or observer.sources:
+        raise Unfit
+    return shape
+
+
+def _variable_sizes(variable: tf.Variable) -> Shape:
+    shape = variable.shape
+    return tuple(shape.as_list()) if shape.is_fully_defined() else dense_shape(variable)
+
+
+def known_size(value: Any) -> int:
+    return int(Observer(Constraints()).size(value))  # type: ignore[arg-type]
+
+
+def known_sizes(value: Any) -> tuple[int, ...]:
+    return tuple(map(int, Observer(Constraints()).sizes(value)))  # type: ignore[arg-type]
 
 
 def _variable_shape(variable: tf.Variable) -> Any:

@@ -15,7 +15,7 @@ from tensorflow.core.function.polymorphism import function_type
 from tensorflow.python.autograph.impl import api as autograph
 from tensorflow.python.eager import context
 from tensorflow.python.eager.polymorphic_function import atomic_function, tf_method_target
-from tensorflow.python.framework import op_def_registry
+from tensorflow.python.framework import op_def_registry, tensor_util
 from tensorflow.python.util import tf_stack
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -41,6 +41,12 @@ DECORATOR_MARKS = ("_tf_decorator", "autograph_info__")
 
 # A call with this attribute does not run shape inference through the whole function.
 SKIP_SHAPE_INFERENCE = "_disable_call_shape_inference"
+
+# The method in which Keras 3 holds a layer's first argument to its InputSpec.
+INPUT_SPEC_METHOD = "_assert_input_compatibility"
+
+# How the names of the graphs of tf.data's functions begin.
+DATASET_GRAPH_PREFIX = "Dataset_"
 
 
 class PassesThroughRewrites:
@@ -88,6 +94,64 @@ def keras_marks(tensor: Any) -> dict[str, Any]:
         for name in ("_keras_mask", "_keras_logits")
         if hasattr(tensor, name)
     }
+
+
+def partly_known_shape(vector: Any) -> tf.TensorShape:
+    """What is known of the integers in a vector. A negative one reads as unknown."""
+    try:
+        return tensor_util.constant_value_as_shape(vector)
+    except ValueError:
+        return tf.TensorShape([None] * vector.shape[0])
+
+
+def sublayers(layer: Any) -> list[Any]:
+    """The layers directly inside a Keras layer."""
+    return list(layer._flatten_layers(include_self=False, recursive=False))
+
+
+def attribute_behind(layer: Any, name: str) -> str:
+    """Where a layer keeps a weight: Keras 3 shows `_kernel` through a property `kernel`."""
+    is_property = isinstance(getattr(type(layer), name, None), property)
+    return f"_{name}" if is_property and f"_{name}" in vars(layer) else name
+
+
+def attention_widths(layer: Any) -> dict[str, int]:
+    """The last sizes that a MultiHeadAttention was built for, and its heads; empty until then."""
+    projections = {n: getattr(layer, f"_{n}_dense", None) for n in ("query", "value", "key")}
+    if not all(dense is not None and dense.built for dense in projections.values()):
+        return {}
+    kernels = {
+        n: getattr(dense, attribute_behind(dense, "kernel")) for n, dense in projections.items()
+    }
+    if any(len(kernel.shape) != 3 for kernel in kernels.values()):  # packed by quantization
+        return {}
+    return {"heads": layer._num_heads, **{name: k.shape[0] for name, k in kernels.items()}}
+
+
+def forget_new_weight(layer: Any, weight: Any, name: str) -> None:
+    """Undoes `add_weight`, if that is how `weight` has just come to `layer`."""
+    is_legacy = hasattr(layer, "_trainable_weights")
+    kinds = ("_trainable_", "_non_trainable_")
+    stores = [
+        getattr(layer, kind + ("weights" if is_legacy else "variables"), []) for kind in kinds
+    ]
+    holders = [value for value in vars(layer).values() if not any(value is s for s in stores)]
+    in_use = any(held is weight for value in holders for held in _within(value))
+    for store in stores:
+        if in_use or not store or store[-1] is not weight:
+            continue
+        if not is_legacy:
+            layer._untrack_variable(weight)
+            continue
+        store.pop()
+        for key in [key for key, child in layer._trackable_children().items() if child is weight]:
+            layer._delete_tracking(key)
+        if isinstance(old := vars(layer).get(name), tf.Variable):
+            layer._track_trackable(old, name, overwrite=True)
+
+
+def _within(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
 
 
 def was_made_before(op: tf.Operation, other: tf.Operation) -> bool:

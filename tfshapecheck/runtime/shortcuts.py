@@ -15,6 +15,7 @@ from tfshapecheck.core import pycode, terms
 from tfshapecheck.core.constraints import Constraints
 from tfshapecheck.core.solver import NOTHING, Knowledge
 from tfshapecheck.core.terms import Shape, Size, Term
+from tfshapecheck.runtime import value_specs
 from tfshapecheck.runtime.layout import Layout
 from tfshapecheck.runtime.walk import Walk
 from tfshapecheck.spec.contract import Contract
@@ -80,7 +81,7 @@ class Stage:
     def learn(self, contract: Contract, walk: Walk, slots: Slots) -> list[Any] | None:
         """Compiles a check that has just passed, and returns the state that follows it."""
         layouts = self._layout_counts.get(contract, 0)
-        if layouts >= _MOST_LAYOUTS or self._budget.left <= 0:
+        if not walk.script.is_sufficient or layouts >= _MOST_LAYOUTS or self._budget.left <= 0:
             return None
         self._budget.left -= 1
         self._layout_counts[contract] = layouts + 1
@@ -96,6 +97,13 @@ class Stage:
         for constraint in need.deferred:
             assert isinstance(constraint.condition, Term)
             source.require(constraint.condition)
+        for held, allowed in value_specs.wanted(walk, symbolic):
+            limits = [
+                source.expression(part) if isinstance(part, Term) else walk.script.constant(part)
+                for part in allowed
+            ]
+            test = walk.script.call(value_specs.passes, held.source, *limits)
+            source.lines.append(f"if not {test}: break")
         following = self._after(walk, symbolic) if symbolic.adds_to(self._symbolic) else self
         new_slots = "".join(f"v{index}, " for index in range(self.slot_count, following.slot_count))
         all_slots = f"slots + ({new_slots})" if self.slot_count else f"({new_slots})"
@@ -103,9 +111,9 @@ class Stage:
         parameters = ["slots", *(f"a{index}" for index in range(len(contract.parameters)))]
         self.shortcuts[contract] = pycode.define(
             parameters,
-            [*walk.lines, *self._unpacking(source), *source.lines, f"return {result}"],
+            [*walk.script.lines, *self._unpacking(source), *source.lines, f"return {result}"],
             f"earlier({', '.join(parameters)})",
-            {**walk.constants, "following": following, "earlier": self.shortcuts[contract]},
+            {**walk.script.constants, "following": following, "earlier": self.shortcuts[contract]},
         )
         return [following, slots if following is self else (*slots, *walk.slots)]
 

@@ -34,21 +34,26 @@ def guarded_by(check: tf.Operation | None) -> Iterator[None]:
         yield
 
 
-def tied(value: Any, check: tf.Operation, containers: Container[int] = ()) -> Any:
-    """`value`, with each tensor that does not follow `check` yet replaced by one that does.
+def after(check: tf.Operation | None) -> contextlib.AbstractContextManager[Any]:
+    """`guarded_by` for a block that makes no variable."""
+    return contextlib.nullcontext() if check is None else tf.control_dependencies([check])
 
-    It looks into plain tuples, lists and dicts, and into the `containers` that a spec described.
-    """
-    if type(value) in (tuple, list, dict) or id(value) in containers:
-        changes = {
-            child: new
-            for child in nests.children(value) or ()
-            if (new := tied(old := child.get(value), check, containers)) is not old
-        }
-        return nests.with_children(value, changes) if changes else value
-    if isinstance(value, tf.RaggedTensor):
-        flat = tied(value.flat_values, check)
-        result = value if flat is value.flat_values else value.with_flat_values(flat)
+
+def tied(value: Any, check: tf.Operation, containers: Container[int] = ()) -> Any:
+    """`value`, with each tensor that does not follow `check` yet replaced by one that does."""
+    return nests.mapped(lambda leaf: _tied_leaf(leaf, check), value, containers)
+
+
+def _tied_leaf(value: Any, check: tf.Operation) -> Any:
+    if isinstance(value, tf.experimental.ExtensionType | tf.distribute.DistributedValues):
+        if tf.is_tensor(value):  # a distributed variable
+            return value
+        parts = tf.nest.flatten(value, expand_composites=True)
+        return tf.nest.pack_sequence_as(value, tied(parts, check), expand_composites=True)
+    # Of these, only the numbers are tied: static shapes are read off their other parts.
+    if isinstance(value, tf.RaggedTensor | tf.SparseTensor | tf.IndexedSlices):
+        numbers = _tied_leaf(value.values, check)
+        result = value if numbers is value.values else _with_values(value, numbers)
     elif _can_be_tied(value) and private.was_made_before(value.op, check):
         with tf.control_dependencies([check]):
             result = tf.identity(value, name="checked")
@@ -56,6 +61,15 @@ def tied(value: Any, check: tf.Operation, containers: Container[int] = ()) -> An
         return value
     for name, mark in private.keras_marks(value).items():
         setattr(result, name, mark)
+    return result
+
+
+def _with_values(value: Any, numbers: Any) -> Any:
+    if isinstance(value, tf.IndexedSlices):
+        return tf.IndexedSlices(numbers, value.indices, value.dense_shape)
+    result = value.with_values(numbers)
+    if isinstance(value, tf.SparseTensor):
+        result.set_shape(value.shape)
     return result
 
 

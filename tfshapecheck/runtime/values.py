@@ -125,11 +125,11 @@ def _emit(tensor: Any, allowed: Allowed, name: str, site: Site) -> tf.Operation:
 
     def fail() -> Any:
         good = tf.reshape(tf.reduce_all(allowed.tests(tensor, tensor), axis=0), [-1])
-        first = tf.argmin(tf.cast(good, tf.int32))
+        first = tf.argmin(tf.pad(tf.cast(good, tf.int32), [[0, 1]]))  # never empty, for XLA
         # Not tf.unravel_index, which XLA lacks.
         sizes = tf.maximum(tf.shape(tensor, tf.int64), 1)
         index = first // tf.math.cumprod(sizes, exclusive=True, reverse=True) % sizes
-        number = tf.reduce_sum(tf.reshape(tensor, [-1])[first : first + 1])
+        number = tf.gather(tf.pad(tf.reshape(tensor, [-1]), [[0, 1]]), first)
         number = tf.cast(number, tf.float32) if dtype.is_floating and dtype.size < 4 else number
         data = [lead, index, "is", number, "but must be "]
         for word in shown.words():
@@ -138,7 +138,10 @@ def _emit(tensor: Any, allowed: Allowed, name: str, site: Site) -> tf.Operation:
             else:
                 data[-1] += str(word)
         data = [piece for piece in data if tf.is_tensor(piece) or piece]
-        check = tf.raw_ops.Assert(condition=False, data=[*data, site.whereabouts], summarize=32)
+        # Not False: vectorized_map enters this branch even if no row takes it.
+        check = tf.raw_ops.Assert(
+            condition=tf.reduce_all(good), data=[*data, site.whereabouts], summarize=32
+        )
         with tf.control_dependencies([check]):
             return tf.constant(False)
 

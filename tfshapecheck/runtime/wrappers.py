@@ -12,8 +12,8 @@ from collections.abc import AsyncGenerator, Callable, Generator
 from typing import Any
 
 from tfshapecheck.runtime import callers, config, guard, private
-from tfshapecheck.runtime.checking import State
 from tfshapecheck.runtime.guard import CURRENT, Guard
+from tfshapecheck.runtime.state import State
 
 # Names here end in _sc, to stay clear of the parameters. Modules stand in for what they hold, so
 # that cloudpickle can copy a wrapper.
@@ -78,7 +78,9 @@ def wrap(function: Callable[..., Any], checks: Guard) -> Callable[..., Any]:
     functools.update_wrapper(wrapper, function)
     for mark in private.DECORATOR_MARKS:
         vars(wrapper).pop(mark, None)
-    wrapper.__signature__ = signature  # tf_keras does not follow __wrapped__
+    # tf_keras does not follow __wrapped__. But Keras 3 copies this to a bound `build`, self too.
+    if not _has_own_signature(function) and not checks.entry.may_hold_shapes:
+        wrapper.__signature__ = signature
     return wrapper  # type: ignore[no-any-return]
 
 
@@ -121,9 +123,9 @@ def _resumable(function: Callable[..., Any], checks: Guard, bind: Callable[..., 
 
     async def coroutine(*args: Any, **kwargs: Any) -> Any:
         arguments = bind(*args, **kwargs)
-        state, op = checks.enter(arguments)
+        state, _ = checks.enter(arguments)
         result = await _Scoped(function(*args, **kwargs), state)
-        return checks.finish(state, arguments, result, op)
+        return checks.finish(state, arguments, result)
 
     def generator(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
         state, _ = checks.enter(bind(*args, **kwargs))

@@ -10,7 +10,7 @@ from typing import TypeAlias
 from tfshapecheck.core import terms
 from tfshapecheck.core.constraints import Constraints, Row
 from tfshapecheck.core.errors import SpecError, did_you_mean, spec_error
-from tfshapecheck.core.patterns import Comparison, Name, Reference, Run, Variable, variables
+from tfshapecheck.core.patterns import Comparison, Name, Reference, Run, Span, Variable, variables
 from tfshapecheck.core.solver import NOTHING, Knowledge, solve
 from tfshapecheck.spec.parser import parse_where
 from tfshapecheck.spec.tree import Computed, Node, Optional, Spec, SpecLike, tips, to_node
@@ -33,20 +33,29 @@ class Contract:
     complete: bool = True
     # Whether nothing will ask about the names afterwards.
     last: bool = False
+    # Whether this is a method that, on a Keras layer, is given shapes in place of tensors.
+    may_hold_shapes: bool = False
 
     def tips(self) -> Iterator[Spec | Computed]:
         return (tip for _, node in self.specs for tip in tips(node))
 
     def variables(self) -> Iterator[Variable]:
         for tip in self.tips():
-            for axis in tip.pattern.axes if isinstance(tip, Spec) else ():
-                yield from variables(axis)
+            if isinstance(tip, Spec):
+                for axis in tip.pattern.axes:
+                    yield from variables(axis)
+                for limit in tip.limits:
+                    yield from variables(limit)
         for comparison in self.where:
             yield from variables(comparison)
 
 
 def for_function(
-    signature: inspect.Signature, specs: Mapping[str, SpecLike], returns: SpecLike, where: Where
+    signature: inspect.Signature,
+    specs: Mapping[str, SpecLike],
+    returns: SpecLike,
+    where: Where,
+    may_hold_shapes: bool = False,
 ) -> tuple[Contract, Contract | None]:
     """The contracts of a function's arguments and of its result."""
     parameters = tuple(signature.parameters)
@@ -64,12 +73,17 @@ def for_function(
         _comparisons(where),
         may_be_none=may_be_none,
         complete=result is None,
+        may_hold_shapes=may_hold_shapes,
     )
     leave = (
         None
         if result is None
         else Contract(
-            (*parameters, RESULT), ((len(parameters), result),), may_be_none=may_be_none, last=True
+            (*parameters, RESULT),
+            ((len(parameters), result),),
+            may_be_none=may_be_none,
+            last=True,
+            may_hold_shapes=may_hold_shapes,
         )
     )
     contracts = [entry, leave] if leave else [entry]
@@ -77,6 +91,17 @@ def for_function(
         require_arguments(contract.tips(), contract.where, parameters)
     _require_resolvable(contracts)
     return entry, leave
+
+
+def for_arguments(
+    parameters: tuple[str, ...], specs: Mapping[str, SpecLike], where: Where
+) -> Contract:
+    """The contract of some values that no function's signature describes."""
+    nodes = tuple((parameters.index(name), to_node(spec)) for name, spec in specs.items())
+    contract = Contract(parameters, nodes, _comparisons(where), last=True)
+    require_arguments(contract.tips(), contract.where, parameters)
+    _require_resolvable([contract])
+    return contract
 
 
 def inline(node: Node, where: Where, name: str, keywords: tuple[str, ...], alone: bool) -> Contract:
@@ -113,7 +138,7 @@ def require_arguments(
     known = f"The arguments are {', '.join(parameters)}." if parameters else "Pass it as a keyword."
     for tip in specs:
         if isinstance(tip, Spec):
-            references += tip.pattern.references
+            references += tip.references
             continue
         for name in tip.parameters:
             if name not in parameters:
@@ -162,7 +187,9 @@ def _require_resolvable(contracts: Sequence[Contract]) -> None:
         for index, key in enumerate(keys, len(specs))
     }
     rows = [Row("", spec.pattern, terms.vector(index)) for index, spec in enumerate(specs)]
-    knowledge = solve(NOTHING, Constraints(), rows, contracts[0].where, given)
+    # A limit on values needs its names just as a comparison does.
+    limits = [Comparison("==", one, one, Span("", 0, 0)) for spec in specs for one in spec.limits]
+    knowledge = solve(NOTHING, Constraints(), rows, [*contracts[0].where, *limits], given)
     if error := unresolved_error(knowledge, contracts[0].parameters):
         raise error
 

@@ -58,6 +58,14 @@ def parse_where(text: str) -> tuple[Comparison, ...]:
     return tuple(comparisons)
 
 
+@functools.lru_cache(maxsize=4096)
+def parse_size(text: str) -> Expression:
+    tokens = tokenize(text)
+    if not tokens:
+        raise SpecError('this size is empty. Write one such as "n" or "{vocab}".')
+    return arithmetic.expression(tokens)
+
+
 def _is_enclosed(tokens: list[Token]) -> bool:
     """Whether one pair of brackets holds all of `tokens`."""
     return (

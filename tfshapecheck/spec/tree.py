@@ -3,30 +3,35 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from tfshapecheck.core.errors import SpecError
-from tfshapecheck.core.patterns import Pattern
+from tfshapecheck.core.patterns import Expression, Pattern, Reference, variables
 from tfshapecheck.spec.parser import parse_pattern
+from tfshapecheck.spec.values import Values, Within
 
 MAX_DEPTH = 50
 
 
-@dataclass(frozen=True, init=False, repr=False)
+@dataclass(frozen=True, init=False)
 class Spec:
-    """The shape of one tensor, with a condition on its dtype.
+    """The shape of one tensor, with conditions on its dtype and its numbers.
 
     Args:
         shape: The axes, as in `"b t d"`.
         dtype: A dtype, or several of which any will do.
+        values: `within(...)` or `finite`, or a list of them.
     """
 
     shape: str
     dtypes: tuple[Any, ...] | None
+    values: tuple[Values, ...]
 
-    def __init__(self, shape: str = "...", /, *, dtype: Any = None) -> None:
+    def __init__(
+        self, shape: str = "...", /, *, dtype: Any = None, values: Values | Sequence[Values] = ()
+    ) -> None:
         if not isinstance(shape, str):
             raise SpecError(f'Spec takes a shape as text, such as "b t 3", not {shape!r}')
         parse_pattern(shape)
@@ -34,15 +39,27 @@ class Spec:
         dtypes = tuple(dtype) if several else None if dtype is None else (dtype,)
         if dtypes == ():
             raise SpecError("Spec got an empty list of dtypes, which nothing could match")
+        conditions = tuple(values) if isinstance(values, tuple | list) else (values,)
+        if not all(isinstance(condition, Values) for condition in conditions):
+            raise SpecError(f"values takes sc.within(low, high) or sc.finite, not {values!r}")
+        object.__setattr__(self, "values", conditions)
         object.__setattr__(self, "shape", shape)
         object.__setattr__(self, "dtypes", dtypes)
-
-    def __repr__(self) -> str:
-        return f"Spec({self.shape!r}{f', dtype={self.dtypes}' if self.dtypes else ''})"
 
     @property
     def pattern(self) -> Pattern:
         return parse_pattern(self.shape)
+
+    @property
+    def limits(self) -> list[Expression]:
+        """The sizes in the conditions on values."""
+        ranges = [condition for condition in self.values if isinstance(condition, Within)]
+        return [expression for one in ranges for expression in one.expressions.values()]
+
+    @property
+    def references(self) -> tuple[Reference, ...]:
+        in_limits = [v for limit in self.limits for v in variables(limit)] if self.values else []
+        return (*self.pattern.references, *(v for v in in_limits if isinstance(v, Reference)))
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,167 @@
+"""`enforce` on stock layers and whole models."""
+# ruff: noqa: E501
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tfshapecheck as sc
+from tests.keras_support import library, refused  # noqa: F401
+from tests.modes import NONE_DIMS, XLA, ones, rejected
+
+
+def with_input_spec(layers, **spec):
+    layer = layers.Activation("relu")
+    layer.input_spec = layers.InputSpec(**spec)
+    return layer
+
+
+def state(layer, x, h):
+    return layer(x, initial_state=[h])
+
+
+def masked(layer, x, mask):
+    return layer(x, mask=mask > 0)
+
+
+def attend(layer, x, mask):
+    return layer(x, x, attention_mask=mask > 0)
+
+
+def plain(layer, *inputs):
+    return layer(*inputs, training=True)
+
+
+LAYERS = {
+    "InputSpec": (lambda L: with_input_spec(L, shape=(None, 5)), [(2, 5)], [(2, 3)], "axis 1 is 3, but must be 5"),
+    "Dense": (lambda L: L.Dense(2), [(2, 3, 4)], [(2, 3, 1)], "axis 2 is 1, but must be 4"),
+    "LayerNorm": (lambda L: L.LayerNormalization(), [(2, 4)], [(2, 1)], "axis 1 is 1, but must be 4"),
+    "BatchNorm": (lambda L: L.BatchNormalization(), [(2, 4)], [(2, 1)], "axis 1 is 1, but must be 4"),
+    "PReLU": (lambda L: L.PReLU(), [(2, 4)], [(2, 1)], "axis 1 is 1, but must be 4"),
+    "PReLU shared": (lambda L: L.PReLU(shared_axes=[1]), [(2, 3, 4)], [(2, 5, 1)], "axis 2 is 1, but must be 4"),
+    "Conv": (lambda L: L.Conv2D(1, 3), [(1, 3, 3, 2)], [(1, 2, 3, 2)], "axis 1 is 2, but _>=3 does not hold"),
+    "Conv dilated": (lambda L: L.Conv1D(1, 2, dilation_rate=3), [(1, 4, 2)], [(1, 3, 2)], "_>=4 does not hold"),
+    "Conv channels": (lambda L: L.Conv1D(1, 3, padding="same"), [(1, 1, 2)], [(1, 1, 4)], "axis 2 is 4, but must be 2"),
+    "Transpose": (lambda L: L.Conv1DTranspose(1, 3), [(1, 1, 2)], [(1, 1, 4)], "axis 2 is 4, but must be 2"),
+    "Separable": (lambda L: L.SeparableConv2D(1, 2), [(1, 2, 2, 2)], [(1, 2, 1, 2)], "_>=2 does not hold"),
+    "Pooling": (lambda L: L.MaxPooling1D(3), [(1, 3, 2)], [(1, 2, 2)], "_>=3 does not hold"),
+    "Dropout": (lambda L: L.Dropout(0.5, noise_shape=(1, 4)), [(2, 4)], [(2, 1)], "axis 1 is 1, but must be 4"),
+    "LSTM": (lambda L: L.LSTM(2), [(2, 3, 4)], [(2, 3, 1)], "axis 2 is 1, but must be 4"),
+    "Bidirectional": (lambda L: L.Bidirectional(L.GRU(2)), [(2, 3, 4)], [(2, 3, 1)], "axis 2 is 1, but must be 4"),
+    "TimeDistributed": (lambda L: L.TimeDistributed(L.LayerNormalization()), [(2, 3, 4)], [(2, 3, 1)], "is 1, but must be 4"),
+    "RNN state": (lambda L: L.SimpleRNN(2), [(2, 3, 4), (2, 2)], [(2, 3, 4), (1, 2)], "axis 0 is 1, but b = 2", state),
+    "RNN mask": (lambda L: L.SimpleRNN(2), [(2, 3, 4), (2, 3)], [(2, 3, 4), (2, 4)], "mask axis 1 is 4, but t = 3", masked),
+    "attention": (lambda L: L.MultiHeadAttention(2, 2), [(2, 3, 4), (2, 5, 4)], [(2, 3, 4), (1, 5, 4)], "value axis 0 is 1, but b = 2"),
+    "attention mask": (lambda L: L.MultiHeadAttention(2, 2), [(2, 3, 4), (2, 1, 3)], [(2, 3, 4), (2, 3)], "attention_mask axis 0 is 2, but must be 1 or t = 3", attend),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_stock_layers(lib, name):
+    make, good, bad, says, call = (*LAYERS[name], plain)[:5]
+    layer = make(lib.layers)
+    call(layer, *ones(*good))
+    sc.keras.enforce(layer)
+
+    def run(*inputs):
+        return call(layer, *inputs)
+
+    run(*ones(*good))
+    if lib is keras:  # tf_keras tests an InputSpec's static sizes itself, first
+        with rejected(says):
+            run(*ones(*bad))
+    for mode in (NONE_DIMS, XLA):
+        mode.run(run, *ones(*good))
+        with rejected(says):
+            mode.run(run, *ones(*bad))
+
+
+@pytest.mark.parametrize("wrong", [-1, 5])
+def test_embedding_ids(lib, wrong):
+    layer = sc.keras.enforce(lib.layers.Embedding(5, 2))
+    for run in (layer, NONE_DIMS.prepare(layer, [tf.constant([[0]])])):
+        run(tf.constant([[0, 4]]))
+        with refused(f"{wrong}", "but must be in [0, 5)"):
+            run(tf.constant([[0, wrong]]))
+
+
+def test_parameters_are_checked_at_once_and_on_assignment(lib):
+    dense, dropout = lib.layers.Dense(2), lib.layers.Dropout(0.5)
+    model, bystander = lib.Sequential([lib.Input((3,)), dense, dropout]), lib.layers.Dropout(0.5)
+    dropout.rate = 1.5
+    with rejected("rate is 1.5, but must be in [0, 1]"):
+        sc.keras.enforce(model)
+    assert "call" not in vars(dense)
+    dropout.rate = 0.5
+    sc.keras.enforce(model)
+    dropout.rate, bystander.rate = 0.25, 7
+    with rejected("rate is 1.5, but must be in [0, 1]"):
+        dropout.rate = 1.5
+    with rejected("kernel axis 0 is 4, but must be 3"):
+        dense.kernel = tf.Variable(tf.ones((4, 2)))
+    dense.bias = tf.ones(2)
+    with rejected("bias axis 0 is 1, but must be 2"):
+        dense.bias = tf.ones(1)
+    assert (dropout.rate, tuple(dense.kernel.shape)) == (0.25, (3, 2))
+
+
+def test_enforce_twice_then_undo(lib, tmp_path):
+    def make():
+        layers = [lib.layers.Conv1D(1, 3, name="conv"), lib.layers.Dropout(0.5, name="drop")]
+        return lib.Sequential([lib.Input((None, 1), name="in"), *layers], name="net")
+
+    model, other = make(), make()
+    good, short = ones((1, 3, 1), (1, 2, 1))
+    config, weights = model.get_config(), model.get_weights()
+    for _ in range(2):
+        model.predict(np.ones((1, 4, 1)), verbose=0)
+        assert sc.keras.enforce(model) is model
+    model.predict(good, verbose=0)
+    with refused("does not hold"):
+        model.predict(short, verbose=0)
+    model.save(tmp_path / "model.keras")
+    loaded = lib.models.load_model(tmp_path / "model.keras")
+    assert model.get_config() == config
+    np.testing.assert_array_equal(loaded.get_weights()[0], weights[0])
+    sc.keras.enforce(model, False)
+    model.layers[-1].rate = 7
+    for unchecked in (other, loaded, model):
+        assert NONE_DIMS.run(lambda x, m=unchecked: m(x, training=False), short).shape[0] == 1
+
+
+def test_a_text_model_with_ragged_lengths(lib):
+    layers = lib.layers
+    ids = lib.Input((None,), dtype="int32")
+    x = layers.Embedding(9, 4, mask_zero=True)(ids)
+    x = layers.Bidirectional(layers.LSTM(2, return_sequences=True))(x)
+    x = layers.LayerNormalization()(layers.MultiHeadAttention(2, 2)(x, x))
+    model = sc.keras.enforce(lib.Model(ids, layers.Dense(1)(layers.GRU(2)(x))))
+    model.compile("sgd", "mse")
+    rows = tf.ragged.constant([[1], [2], [3, 4, 5], [6], [7, 8]])
+    data = tf.data.Dataset.from_tensor_slices(rows).map(lambda row: (row, [1.0])).padded_batch(2)
+    assert np.isfinite(model.fit(data, verbose=0).history["loss"][0])
+
+
+FAMILIES = [
+    "ConvNeXtTiny", "DenseNet121", "EfficientNetB0", "EfficientNetV2B0", "InceptionResNetV2",
+    "InceptionV3", "MobileNet", "MobileNetV2", "MobileNetV3Small", "NASNetMobile", "ResNet50",
+    "ResNet50V2", "VGG16", "VGG19", "Xception",
+]  # fmt: skip
+
+
+def test_the_list_of_families_is_whole():
+    modules = {getattr(keras.applications, name).__module__ for name in FAMILIES}
+    assert modules == {f.__module__ for f in vars(keras.applications).values() if callable(f)}
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_no_false_alarm_on_applications(family):
+    model = getattr(keras.applications, family)(weights=None, include_top=False, pooling="avg")
+    images = tf.ones((1, *[model.input_shape[1] or 80] * 2, 3))
+    expected = model(images)
+    np.testing.assert_array_equal(sc.keras.enforce(model)(images), expected)
+    traced = tf.function(model, [tf.TensorSpec(model.input_shape)], autograph=False)
+    np.testing.assert_allclose(traced(images), expected, atol=1e-4)
+    with rejected("axis 3 is 1, but must be 3"):
+        model(images[..., :1])

@@ -1,0 +1,47 @@
+"""`check_dataset`: a contract on each element of a `tf.data.Dataset`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import tensorflow as tf
+
+from tfshapecheck.runtime import callers, checking, config, inline, private
+from tfshapecheck.runtime.observe import described
+from tfshapecheck.spec.contract import Where
+from tfshapecheck.spec.tree import SpecLike
+
+
+@private.unconverted
+def check_dataset(
+    dataset: tf.data.Dataset,
+    spec: SpecLike,
+    /,
+    *,
+    where: Where = None,
+    name: str = "element",
+    **sizes: Any,
+) -> tf.data.Dataset:
+    """Checks `element_spec` now, and what that leaves open on each element.
+
+    Each element binds its names afresh. The other arguments are those of `check`.
+
+    Returns:
+        `dataset` itself if all is proved, and otherwise `dataset` with one more `map` stage.
+    """
+    if not isinstance(dataset, tf.data.Dataset):
+        raise TypeError(f"check_dataset takes a tf.data.Dataset, not {described(dataset)}")
+    contract, root = inline.contract_for(spec, where, name, sizes, True)
+    if not config.ACTIVE.get().on:
+        return dataset
+    site, ops = callers.inline_site(), []
+
+    @private.unconverted
+    def check_element(*parts: Any) -> Any:
+        element = parts if type(dataset.element_spec) is tuple else parts[0]
+        ops.append(checking.run(contract, (element, *sizes.values()), [root, ()], lambda: site).op)
+        # Untied: a function's asserts finish before it returns, and this lets tf.data forward it.
+        return element
+
+    checked = dataset.map(check_element)
+    return checked if any(ops) else dataset

@@ -1,0 +1,13 @@
+"""Checks for Keras models: a layer, and preconditions for the stock layers."""
+
+import tensorflow as tf
+
+from tfshapecheck.keras.enforcement import enforce
+from tfshapecheck.runtime import check_layer, keras_objects
+
+__all__ = ["Check", "enforce"]
+
+# The layer of whichever library `tf.keras` is.
+Check = check_layer.layer_class(
+    "tf_keras" if keras_objects.is_legacy(tf.keras.layers.Layer) else "keras"
+)
