@@ -27,7 +27,11 @@ def mirrored():
     strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
     with strategy.scope():
         kernel = tf.Variable(tf.ones(3))
-        total = tf.Variable(tf.zeros(3), synchronization="ON_READ", aggregation="SUM")
+        total = tf.Variable(
+            tf.zeros(3),
+            synchronization=tf.VariableSynchronization.ON_READ,
+            aggregation=tf.VariableAggregation.SUM,
+        )
         model = sc.keras.enforce(
             keras.Sequential([keras.Input((3,)), sc.keras.Check("b 3"), keras.layers.Dense(1)])
         )

@@ -52,3 +52,10 @@ def test_the_quick_start_catches_its_mistake_in_every_mode(capsys):
     for section in sections[1:]:
         assert re.search("mask.axis.1", section)
         assert re.search(r"contract.at.quickstart\.py.17", section)
+
+
+def test_the_keras_example_catches_its_mistake_in_every_way(capsys):
+    runpy.run_path(ROOT / "examples/keras_model.py")
+    lines = capsys.readouterr().out.splitlines()
+    assert len(lines) == 3
+    assert all("contract at keras_model.py:" in line for line in lines)

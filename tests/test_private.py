@@ -140,3 +140,44 @@ def test_a_written_definition_can_be_called(skip):
         return result
 
     assert call(tf.constant(2, tf.int64)) == -2
+
+
+def test_partly_known_shape():
+    def body(x):
+        assert private.partly_known_shape(tf.stack([x, 3])).as_list() == [None, 3]
+        assert private.partly_known_shape(tf.stack([x, 3]) * 2).as_list() == [None, None]
+
+    graph_of(body, tf.TensorSpec([], tf.int32))
+
+
+def test_the_graphs_of_datasets_are_named():
+    names = []
+    tf.data.Dataset.range(1).map(lambda x: names.append(x.graph.name) or x)
+    assert names[0].startswith(private.DATASET_GRAPH_PREFIX)
+
+
+def test_keras_3_tests_an_input_spec_in_one_method():
+    layer, seen = keras.layers.Dense(1), []
+    layer.build((None, 2))
+    vars(layer)[private.INPUT_SPEC_METHOD] = seen.append
+    layer(tf.ones((1, 2)))
+    assert len(seen) == 1
+
+
+@pytest.mark.parametrize("library", ["keras", "tf_keras"])
+def test_the_insides_of_layers(library):
+    attention = pytest.importorskip(library).layers.MultiHeadAttention(2, 3)
+    assert private.attention_widths(attention) == {}
+    attention(tf.ones((1, 1, 4)), tf.ones((1, 1, 5)), tf.ones((1, 1, 6)))
+    assert private.attention_widths(attention) == {"heads": 2, "query": 4, "value": 5, "key": 6}
+    dense = next(layer for layer in private.sublayers(attention) if layer.name == "query")
+    assert vars(dense)[private.attribute_behind(dense, "kernel")] is dense.kernel
+
+
+@pytest.mark.parametrize("library", ["keras", "tf_keras"])
+def test_forget_new_weight(library):
+    layer = pytest.importorskip(library).layers.Layer()
+    layer.kernel = layer.add_weight(name="kernel", shape=(1,))
+    private.forget_new_weight(layer, layer.kernel, "kernel")
+    private.forget_new_weight(layer, layer.add_weight(name="kernel", shape=(2,)), "kernel")
+    assert [tuple(weight.shape) for weight in layer.weights] == [(1,)]

@@ -129,6 +129,6 @@ def test_gradients_and_vectorized_map_pass_through():
 
     good = tf.constant([[1.0], [3.0]])
     function = traced(body, signature([good]))
-    assert function(good).numpy().tolist() == [[2], [6]]
+    assert tf.convert_to_tensor(function(good)).numpy().tolist() == [[2], [6]]
     with rejected("is nan, but must be finite"):
         function(tf.constant([[1.0], [NAN]]))

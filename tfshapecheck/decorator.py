@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import sys
 from collections.abc import Callable, Mapping
+from types import FrameType
 from typing import Any, TypeVar, overload
 
 from tfshapecheck.core.errors import SpecError
@@ -54,9 +55,8 @@ def checked(
         SpecError: On decoration, if the contract is malformed or could never be checked.
     """
     location = callers.here()
-    names = sys._getframe(1).f_locals  # where annotations that are strings may find theirs
     if callable(specs) or isinstance(specs, classmethod | property):
-        return _decorate(specs, named, returns, where, location, names)
+        return _decorate(specs, named, returns, where, location, sys._getframe(1))
     if not isinstance(specs, Mapping | None):
         raise SpecError('checked takes specs by parameter, as in checked(x="b t", returns="b")')
     for name in named:
@@ -66,7 +66,7 @@ def checked(
 
     @private.unconverted
     def decorate(function: F) -> F:
-        return _decorate(function, by_parameter, returns, where, location, names)  # type: ignore[no-any-return]
+        return _decorate(function, by_parameter, returns, where, location, sys._getframe(1))  # type: ignore[no-any-return]
 
     return decorate
 
@@ -77,10 +77,10 @@ def _decorate(
     returns: SpecLike,
     where: Where,
     location: Location | None,
-    names: Mapping[str, Any],
+    frame: FrameType,
 ) -> Any:
     def again(inner: Any) -> Any:
-        return _decorate(inner, specs, returns, where, location, names)
+        return _decorate(inner, specs, returns, where, location, frame)
 
     if isinstance(target, staticmethod | classmethod):
         return type(target)(again(target.__func__))
@@ -93,7 +93,7 @@ def _decorate(
     name = getattr(target, "__qualname__", type(target).__name__).rpartition("<locals>.")[2]
     try:
         signature = inspect.signature(target)
-        annotated, annotated_result = hints.specs_of(target, signature, names)
+        annotated, annotated_result = hints.specs_of(target, signature, frame)
         specs, returns = {**annotated, **specs}, annotated_result if returns is None else returns
         if not specs and returns is None and not where:
             raise SpecError(

@@ -54,8 +54,10 @@ def check(
     contract, root = inline.contract_for(spec, where, name, sizes, True)
     if not config.ACTIVE.get().on:
         return value
-    if private.THREAD.is_eager and root.shortcuts[contract]((), value, *sizes.values()):
-        return value
+    if private.THREAD.is_eager:
+        shortcut = root.shortcuts[contract]
+        if shortcut((), value, *sizes.values()) if sizes else shortcut((), value):
+            return value
     return _check(contract, value, sizes, [root, ()])
 
 

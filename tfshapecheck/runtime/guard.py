@@ -36,7 +36,7 @@ class Guard:
         self.leave = leave
         self.root = Stage()
         self.shortcuts = self.root.shortcuts
-        self.unchecked = Unchecked(entry, {leave: lambda *_: True})
+        self.unchecked = Unchecked(entry)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Guard, (self.name, self.location, self.entry, self.leave)

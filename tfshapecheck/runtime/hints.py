@@ -9,7 +9,7 @@ import inspect
 import re
 import types
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
@@ -22,11 +22,15 @@ _NUMBERS = (bool, int, float, complex)
 
 
 def specs_of(
-    function: Callable[..., Any], signature: inspect.Signature, nearby: Mapping[str, Any]
+    function: Callable[..., Any], signature: inspect.Signature, frame: types.FrameType
 ) -> tuple[dict[str, Node], Node]:
-    """The specs of the parameters that have one, and that of the result."""
+    """The specs of the parameters that have one, and that of the result. `frame` decorates it."""
     module = getattr(inspect.unwrap(function), "__globals__", {})
-    names = _Names(dict(nearby), module, vars(builtins))
+
+    def names() -> _Names:
+        # Only on demand: reading a frame's locals keeps them alive for as long as it runs.
+        return _Names(dict(frame.f_locals), module, vars(builtins))
+
     specs: dict[str, Node] = {}
     for name, parameter in signature.parameters.items():
         if node := _node(parameter.annotation, names):
@@ -40,11 +44,11 @@ class _Names(collections.ChainMap[str, Any]):
         return Any  # a class that is not defined yet, or only for type checkers
 
 
-def _node(hint: Any, names: Any) -> Node:
+def _node(hint: Any, names: Callable[[], _Names]) -> Node:
     if isinstance(hint, typing.ForwardRef):
         hint = hint.__forward_arg__
     if isinstance(hint, str):
-        return _node(_resolved(hint, names), names)
+        return _node(_resolved(hint, names()), names)
     if isinstance(hint, type) and hasattr(hint, "dim_str"):
         return Spec(hint.dim_str, dtype=_jaxtyping_dtypes(hint.dtypes))  # type: ignore[attr-defined]
     origin, args = typing.get_origin(hint), typing.get_args(hint)
@@ -69,7 +73,7 @@ def _node(hint: Any, names: Any) -> Node:
     return None
 
 
-def _union(hint: Any, names: Any) -> Node:
+def _union(hint: Any, names: Callable[[], _Names]) -> Node:
     members = [arg for arg in typing.get_args(hint) if arg is not type(None)]
     # jaxtyping leaves a plain number beside a scalar array; the array's spec serves both.
     nodes = {_node(member, names) for member in members if member not in _NUMBERS}

@@ -17,17 +17,39 @@ def contract_for(
     spec: Any, where: Any, name: str, keywords: Iterable[str], alone: bool
 ) -> tuple[Contract, Stage]:
     """The contract, and the stage from which its shortcuts start."""
+    if type(spec) is not dict:
+        try:
+            if not keywords:  # a plain call is quicker
+                return _cached(spec, where, name, alone)
+            return _cached(spec, where, name, alone, *keywords)
+        except TypeError:  # a list or a dict somewhere, which cannot be a key
+            pass
     try:
-        return _cached(spec, where, name, alone, *keywords)
-    except TypeError:  # a dict or a list, which cannot be a key
-        where = tuple(where) if isinstance(where, list) else where
-        return _cached(to_node(spec), where, name, alone, *keywords)
+        return _cached(_frozen(spec), _frozen(where), name, alone, *keywords)
+    except (TypeError, RecursionError):  # a nest that to_node can read, or refuse in plain words
+        return _cached(to_node(spec), _frozen(where), name, alone, *keywords)
+
+
+def _frozen(spec: Any) -> Any:
+    """A key for `spec`, in a fraction of the time that reading it takes."""
+    if type(spec) is dict:
+        return (dict, *spec, *[s if type(s) is str else _frozen(s) for s in spec.values()])
+    return tuple([_frozen(item) for item in spec]) if type(spec) in (list, tuple) else spec
+
+
+def _thawed(key: Any) -> Any:
+    if type(key) is not tuple:
+        return key
+    if not key or key[0] is not dict:
+        return tuple(map(_thawed, key))
+    count = len(key) // 2
+    return dict(zip(key[1 : count + 1], map(_thawed, key[count + 1 :]), strict=True))
 
 
 @functools.lru_cache(maxsize=1024)
 def _cached(
     spec: Any, where: Any, name: str, alone: bool, *keywords: str
 ) -> tuple[Contract, Stage]:
-    contract = contracts.inline(to_node(spec), where, str(name), keywords, alone)
+    contract = contracts.inline(to_node(_thawed(spec)), where, str(name), keywords, alone)
     require_dtypes(contract.tips())
     return contract, Stage()

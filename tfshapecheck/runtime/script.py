@@ -22,7 +22,9 @@ class Script:
         self.is_sufficient = True  # False if these tests could pass for another layout
 
     def constant(self, value: Any) -> str:
-        name = f"c{len(self.constants)}"
+        if type(value) is int:
+            return str(value)
+        name = f"c{id(value):x}"
         self.constants[name] = value
         return name
 

@@ -22,6 +22,7 @@ from tfshapecheck.spec.contract import Contract
 
 # Past these limits nothing more is compiled, which bounds memory and the time of a miss.
 _MOST_LAYOUTS = 8  # of one contract at one stage
+_MOST_STAGES = 16  # in a row
 _MOST_SHORTCUTS = 256  # under one root
 
 Slots = tuple[Any, ...]
@@ -82,6 +83,8 @@ class Stage:
         """Compiles a check that has just passed, and returns the state that follows it."""
         layouts = self._layout_counts.get(contract, 0)
         if not walk.script.is_sufficient or layouts >= _MOST_LAYOUTS or self._budget.left <= 0:
+            return None
+        if len(self._history) >= _MOST_STAGES:
             return None
         self._budget.left -= 1
         self._layout_counts[contract] = layouts + 1

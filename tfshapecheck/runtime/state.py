@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -12,7 +12,7 @@ from tfshapecheck.core.constraints import Constraints
 from tfshapecheck.core.solver import NOTHING, Knowledge
 from tfshapecheck.runtime import private
 from tfshapecheck.runtime.observe import Observer
-from tfshapecheck.runtime.shortcuts import NO_SHORTCUTS, Shortcut, Stage
+from tfshapecheck.runtime.shortcuts import NO_SHORTCUTS, Stage
 from tfshapecheck.runtime.sources import Source
 from tfshapecheck.runtime.walk import Matched, Walk
 from tfshapecheck.spec.contract import Contract
@@ -52,7 +52,6 @@ class Known:
 @dataclass(frozen=True)
 class Unchecked:
     contract: Contract
-    shortcuts: Mapping[Contract | None, Shortcut]
 
 
 def known(state: State) -> Known:

@@ -25,7 +25,11 @@ def {name}({parameters}):
     elif config_sc.ACTIVE.get().on:
         state_sc = guard_sc.shortcuts[guard_sc.entry]((), {values})
     else:
-        state_sc = [guard_sc.unchecked, ({values})]
+        token_sc = scopes_sc.CURRENT.set([guard_sc.unchecked, ({values})])
+        try:
+            return function_sc({forwarded})
+        finally:
+            scopes_sc.CURRENT.reset(token_sc)
     if state_sc is None:
         return guard_sc.call(function_sc, ({values}), {forwarded})
     token_sc = scopes_sc.CURRENT.set(state_sc)

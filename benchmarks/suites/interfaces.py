@@ -1,0 +1,261 @@
+"""Each way to write a check, on contracts other than the plain one, beside the peers."""
+
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Annotated, Any
+
+import numpy as np
+import tensorflow as tf
+from beartype import beartype
+from check_shapes import ShapeChecker, check_shapes
+from jaxtyping import Float, Shaped, jaxtyped
+
+import tfshapecheck as sc
+from benchmarks.measuring import Result, added, beside_best, best_seconds, repeated
+
+CALLS = 200
+T = tf.Tensor
+Function = Callable[..., Any]
+
+
+def bare(x: Any, y: Any) -> Any:
+    return x
+
+
+def annotated(decorator: Function, hints: dict[str, Any]) -> Function:
+    def function(x, y):
+        return x
+
+    function.__annotations__ = hints
+    return decorator(function)
+
+
+def jax(x: Any, y: Any, result: Any, array: Any = T) -> Function:
+    hints = {"x": x, "y": y, "return": result}
+    hints = {k: Shaped[array, v] if isinstance(v, str) else v for k, v in hints.items() if v}
+    return annotated(jaxtyped(typechecker=beartype), hints)
+
+
+def cs(*specs: str) -> Function:
+    return check_shapes(*specs)(annotated(lambda function: function, {}))
+
+
+def eager(
+    functions: dict[str, Function], make: Callable[[], Any], calls: int = CALLS
+) -> dict[str, float]:
+    """Microseconds added to a call. Each gets new tensors, as in a real program."""
+
+    def trial(function: Function) -> Callable[[], None]:
+        arguments = [make() for _ in range(calls)]
+        return lambda: [function(*pair) for pair in arguments]
+
+    trials = {who: lambda f=f: trial(f) for who, f in {"unchecked": bare, **functions}.items()}
+    return added(best_seconds(trials), calls * 1e-6)
+
+
+def new(*shapes: Any) -> Callable[[], list[Any]]:
+    return lambda: [tf.raw_ops.Fill(dims=shape, value=0.0) for shape in shapes]
+
+
+class Settings:
+    width = 4
+
+
+def decorators() -> Iterator[Result]:
+    def ours(x: Any, y: Any, result: Any, **more: Any) -> Function:
+        return sc.checked(x=x, y=y, returns=result, **more)(bare)
+
+    variables = [tf.Variable(tf.ones(shape)) for shape in [(2, 3), (3,)]]
+    nest = new((2, 3), (2, 3), (2,))
+    forms = {
+        "variadics": (
+            new((2, 3, 4), (2, 3)),
+            ("*b d", "*b", "*b d"),
+            {"check_shapes": cs("x: [b..., d]", "y: [b...]", "return: [b..., d]")},
+        ),
+        "broadcasts": (
+            new((2, 3, 4), (3, 1)),
+            ("*b d", "*#b #d", "*b d"),
+            {
+                "check_shapes": cs(
+                    "x: [b..., d]", "y: [broadcast b..., broadcast d]", "return: [b..., d]"
+                )
+            },
+        ),
+        "arithmetic": (new((2, 3), (6, 4)), ("h d", "h*d d+1", "h d"), {}),
+        "{y.width}": (lambda: [*new((2, 4))(), Settings], ("b {y.width}", None, "b _"), {}),
+    }
+    for name, (make, specs, peers) in forms.items():
+        costs = eager({"ours": ours(*specs), "jaxtyping": jax(*specs), **peers}, make)
+        yield beside_best(f"checked, {name}", "µs", costs, 1 / 10)
+    plain = ("x: [b, d]", "y: [d]", "return: [b, d]")
+    others = {
+        "a callable spec": (
+            lambda: [*new((2, 3))(), True],
+            {"ours": ours(lambda y: "b d" if y else "b", None, "b _"),
+             "check_shapes": cs("x: [b, d] if y", "x: [b] if not y", "return: [b, .]")},
+        ),
+        "a dict and a tuple": (
+            lambda: [dict(zip("ab", (parts := nest())[:2], strict=True)), (parts[2], parts[2])],
+            {"ours": ours({"a": "b t", "b": "b t"}, ("b", "b"), None),
+             "check_shapes": cs("x.values(): [b, t]", "y[0]: [b]", "y[1]: [b]")},
+        ),
+        "numpy arrays": (
+            lambda: [np.ones((2, 3)), np.ones(3)],
+            {"ours": ours("b d", "d", "b d"), "check_shapes": cs(*plain),
+             "jaxtyping": jax("b d", "d", "b d", np.ndarray)},
+        ),
+        "Variables": (
+            lambda: variables,
+            {"ours": ours("b d", "d", "b d"), "check_shapes": cs(*plain),
+             "jaxtyping": jax("b d", "d", "b d", tf.Variable)},
+        ),
+        "large tensors": (
+            new((500, 500), (500,)),
+            {"ours": ours("b d", "d", "b d"), "check_shapes": cs(*plain),
+             "jaxtyping": jax("b d", "d", "b d")},
+        ),
+    }  # fmt: skip
+    for name, (make, functions) in others.items():
+        yield beside_best(f"checked, {name}", "µs", eager(functions, make), 1 / 10)
+
+
+def annotations() -> Iterator[Result]:
+    texts = {"x": "b d", "y": "d", "return": "b d"}
+    floats = {name: Float[T, text] for name, text in texts.items()}
+    functions = {
+        "keywords": sc.checked(x="b d", y="d", returns="b d")(bare),
+        "Annotated": annotated(sc.checked, {n: Annotated[T, sc.Spec(t)] for n, t in texts.items()}),
+        "Float": annotated(sc.checked, floats),
+        "jaxtyping": jax(*floats.values()),
+    }
+    costs = eager(functions, new((2, 3), (3,)))
+    yield Result(
+        "checked, Annotated", "µs", costs["Annotated"], "keyword specs", costs["keywords"], 1.05
+    )
+    yield Result(
+        "checked, jaxtyping's Float", "µs", costs["Float"], "jaxtyping", costs["jaxtyping"], 1 / 10
+    )
+    with sc.config_context(level="off"):
+        off = eager({"ours": functions["keywords"]}, new((2, 3), (3,)))["ours"]
+    yield Result('checked, level "off"', "µs", off, 'level "all"', costs["keywords"], 1 / 4)
+
+
+def inline() -> Iterator[Result]:
+    def in_scope(x: Any, y: Any) -> None:
+        scope = sc.Scope()
+        scope.check(x, "b d")
+        scope.check(y, "d")
+
+    def in_checker(x: Any, y: Any) -> None:
+        checker = ShapeChecker()
+        checker.check_shape(x, "[b, d]")
+        checker.check_shape(y, "[d]")
+
+    def in_context(x: Any, y: Any, hints: Any = (Shaped[T, "b d"], Shaped[T, "d"])) -> None:
+        with jaxtyped("context"):
+            assert isinstance(x, hints[0])
+            assert isinstance(y, hints[1])
+
+    functions = {
+        "check": lambda x, y: sc.check((x, y), ("b d", "d")),
+        "check, on a dict": lambda x, y: sc.check({"x": x, "y": y}, {"x": "b d", "y": "d"}),
+        "Scope": in_scope,
+        "ours": lambda x, y: sc.assert_shapes([(x, ("b", "d")), (y, ("d",))]),
+        "TensorFlow's": lambda x, y: tf.debugging.assert_shapes([(x, ("b", "d")), (y, ("d",))]),
+        "check_shapes": in_checker,
+        "jaxtyping": in_context,
+    }
+    costs = eager(functions, new((2, 3), (3,)))
+    peers = {name: costs[name] for name in ("check_shapes", "jaxtyping")}
+    for name in list(functions)[:3]:
+        yield beside_best(name, "µs", {"ours": costs[name], **peers}, 1 / 10)
+    yield beside_best(
+        "assert_shapes", "µs", {n: costs[n] for n in ("ours", "TensorFlow's")}, 1 / 50
+    )
+
+
+def nests() -> Iterator[Result]:
+    functions = {"ours": sc.checked(x=sc.each("b _"))(bare), "check_shapes": cs("x[all]: [b, .]")}
+    small, large = (
+        eager(functions, lambda n=n: [new(*[(2, 3)] * n)(), 0], 2000 // n) for n in (100, 1000)
+    )
+    yield beside_best("a nest of 1,000", "µs", large, 1 / 10)
+    yield Result("a nest of 1,000", "µs", large["ours"], "one of 100", small["ours"], 12)
+
+
+def graphs() -> Iterator[Result]:
+    """Contracts that assert_shapes can also state, where the graph knows less."""
+    uses, (x, y) = 20, new((2, 3, 4), (3, 4))()
+    for name, spec, theirs, shapes in [
+        ("outer axes", ("... t d", "t d"), [(..., "t", "d"), ("t", "d")], ([None] * 3, [None] * 2)),
+        ("unknown rank", ("b t d", "t d"), [("b", "t", "d"), ("t", "d")], (None, None)),
+    ]:
+
+        def with_theirs(pair: Any, theirs: Any = theirs) -> Any:
+            check = tf.compat.v1.debugging.assert_shapes(list(zip(pair, theirs, strict=True)))
+            with tf.control_dependencies([check]):
+                return tuple(map(tf.identity, pair))
+
+        def trace(step: Function, jit_compile: bool = False, shapes: Any = shapes) -> Any:
+            def run(*pair: Any) -> Any:
+                for _ in range(uses):
+                    pair = tuple(map(tf.sin, step(pair)))
+                return pair
+
+            function = tf.function(run, autograph=False, jit_compile=jit_compile)
+            return function.get_concrete_function(*map(tf.TensorSpec, shapes))
+
+        steps = {
+            "unchecked": tuple,
+            "ours": lambda p, s=spec: sc.check(p, s),
+            "assert_shapes": with_theirs,
+        }
+        traces = {who: repeated(lambda s=step: trace(s), 1) for who, step in steps.items()}
+        yield beside_best(
+            f"check, {name}: trace", "ms", added(best_seconds(traces, 3), uses * 1e-3), 1 / 2
+        )
+        runs = {who: repeated(partial(trace(step), x, y), 50) for who, step in steps.items()}
+        yield beside_best(
+            f"check, {name}: run", "µs", added(best_seconds(runs, 40), 50 * uses * 1e-6), 1 / 2
+        )
+
+
+def dataset() -> Iterator[Result]:
+    rows = tf.data.Dataset.from_tensor_slices((tf.ones([8000, 128]), tf.ones([8000]))).batch(256)
+    pipelines = {"unchecked": rows, "ours": sc.check_dataset(rows, ("b 128", "b"))}
+    drains = {
+        who: repeated(lambda data=data: sum(1 for _ in data), 1) for who, data in pipelines.items()
+    }
+    seconds = best_seconds(drains, 60)
+    yield Result(
+        "check_dataset, batches of 256",
+        "ms",
+        seconds["ours"] * 1e3,
+        "unchecked",
+        seconds["unchecked"] * 1e3,
+        1 / 0.95,
+    )
+
+
+def importing() -> Iterator[Result]:
+    script = (
+        "import time; a = time.perf_counter(); import tensorflow; b = time.perf_counter(); "
+        "import tfshapecheck; print(b - a, time.perf_counter() - b)"
+    )
+    runs = [
+        subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
+        for _ in range(3)
+    ]
+    theirs, ours = (
+        min(map(float, column)) * 1e3
+        for column in zip(*(r.stdout.split() for r in runs), strict=True)
+    )
+    yield Result("import", "ms", ours, "TensorFlow's", theirs, 0.02)
+
+
+def measure() -> Iterator[Result]:
+    for part in (decorators, annotations, inline, nests, graphs, dataset, importing):
+        yield from part()
