@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 
 import tfshapecheck as sc
 from tests.modes import MODES, NATIVE_MODES, build_ops
+from tfshapecheck.runtime.native import building
 
 settings.register_profile(
     "seeded",
@@ -16,6 +17,15 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_sessionstart(session):
+    """Builds the C++ ops before any worker starts. If that fails, so will the native tests."""
+    if not hasattr(session.config, "workerinput"):
+        try:
+            building.build_ops(print)
+        except building.BuildError as error:
+            print(error)
 
 
 @pytest.fixture(params=MODES, ids=lambda mode: mode.name)

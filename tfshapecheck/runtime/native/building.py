@@ -64,7 +64,7 @@ def build_ops(progress: Progress = lambda _: None, force: bool = False) -> pathl
 def compile_library(
     sources: Sequence[pathlib.Path], library: pathlib.Path, progress: Progress = lambda _: None
 ) -> None:
-    """Compiles `sources` against the installed TensorFlow. `library` appears whole or not at all."""
+    """Compiles `sources` for the installed TensorFlow. `library` appears whole or not at all."""
     compiler, options = _compiler(), flags.flags()
     started = time.monotonic()
     with (

@@ -1,0 +1,3 @@
+from tfshapecheck import cli
+
+cli.run()
