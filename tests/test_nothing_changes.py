@@ -132,3 +132,30 @@ def test_a_variable_can_be_made_in_the_body(jit_compile, initial):
     assert function(tf.ones((1, 2))).numpy().tolist() == [[3, 3]]
     with rejected("x axis 1 is 1, but must be 2"):
         function(tf.ones((1, 1)))
+
+
+def test_the_backward_pass_waits_for_the_check(mode):
+    @sc.checked(x="b t", y="b t")
+    def loss(x, y):
+        return tf.reduce_sum(x + y)
+
+    def gradients(x, y):
+        with tf.GradientTape() as tape:
+            tape.watch([x, y])
+            value = loss(x, y)
+        return tape.gradient(value, [x, y])
+
+    mode.run(gradients, *ones((2, 3), (2, 3)))
+    bad = ones((2, 3), (2, 4))  # on which the gradient of + fails, from the shapes alone
+    function = mode.prepare(gradients, bad)
+    for _ in range(2 if mode.xla else 20):
+        with rejected("y axis 1 is 4, but t = 3"):
+            function(*bad)
+
+
+def test_ops_wait_even_for_a_result_that_comes_back_itself():
+    function = NONE_DIMS.prepare(lambda x: sc.check(tf.sigmoid(x), "n>=3")[2], [tf.ones(3)])
+    function(tf.ones(3))
+    for _ in range(30):
+        with rejected("n>=3 does not hold"):
+            function(tf.ones(2))

@@ -32,6 +32,7 @@ def guarded_by(check: tf.Operation | None) -> Iterator[None]:
 
     with tf.control_dependencies([check]), tf.variable_creator_scope(create):
         yield
+    _hold_later_readers(check)
 
 
 def after(check: tf.Operation | None) -> contextlib.AbstractContextManager[Any]:
@@ -41,7 +42,17 @@ def after(check: tf.Operation | None) -> contextlib.AbstractContextManager[Any]:
 
 def tied(value: Any, check: tf.Operation, containers: Container[int] = ()) -> Any:
     """`value`, with each tensor that does not follow `check` yet replaced by one that does."""
-    return nests.mapped(lambda leaf: _tied_leaf(leaf, check), value, containers)
+    result = nests.mapped(lambda leaf: _tied_leaf(leaf, check), value, containers)
+    _hold_later_readers(check)
+    return result
+
+
+def _hold_later_readers(check: tf.Operation) -> None:
+    """The backward pass reads the untied arguments, and could fail on their shapes before we do."""
+    if isinstance(check.graph, private.FuncGraph):  # a session may run only a part of its graph
+        reads = [tensor.op for tensor in check.inputs]
+        checked = [t.op for op in reads if op.type in ("Shape", "ShapeN") for t in op.inputs]
+        private.hold_consumers(checked if check.type.endswith("PartitionedCall") else reads, check)
 
 
 def _tied_leaf(value: Any, check: tf.Operation) -> Any:
@@ -49,7 +60,9 @@ def _tied_leaf(value: Any, check: tf.Operation) -> Any:
         if tf.is_tensor(value):  # a distributed variable
             return value
         parts = tf.nest.flatten(value, expand_composites=True)
-        return tf.nest.pack_sequence_as(value, tied(parts, check), expand_composites=True)
+        return tf.nest.pack_sequence_as(
+            value, [_tied_leaf(p, check) for p in parts], expand_composites=True
+        )
     # Of these, only the numbers are tied: static shapes are read off their other parts.
     if isinstance(value, tf.RaggedTensor | tf.SparseTensor | tf.IndexedSlices):
         numbers = _tied_leaf(value.values, check)
