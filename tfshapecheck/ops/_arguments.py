@@ -166,18 +166,20 @@ _SHAPE = (
 _SHAPES = "tuple([" + _SHAPE.format("item") + " for item in {0}]) if type({0}) in LISTS else {slow}"
 _LIST = (
     "tuple(map(index, {0})) if type({0}) in LISTS"
-    " else contents({0}, 1) if type({0}) is Tensor else {slow}"
+    " else contents({0}, 1) if type({0}) in ARRAYS else {slow}"
 )
-_INTEGER = "{0} if type({0}) is int else contents({0}, 0) if type({0}) is Tensor else {slow}"
+_INTEGER = "{0} if type({0}) is int else contents({0}, 0) if type({0}) in ARRAYS else {slow}"
 _ONE_OR_MORE = "({0},) if type({0}) is int else " + _LIST
 _LENGTH, _LENGTHS = "len({0})", "tuple(map(len, {0}))"
-_STEPS = Kind(_integers, "tuple({0}) if type({0}) is list else {0}")
+_STEPS = Kind(
+    _integers, "tuple({0}) if type({0}) in LISTS else {0} if type({0}) is int else {slow}"
+)
 
 KINDS = {
     "Shape": Kind(_shape, _SHAPE, _LENGTH),
     "Shapes": Kind(_shapes, f"unlike({_SHAPES})", _LENGTHS),
     "Operands": Kind(_shapes, _SHAPES, _LENGTHS),
-    "Shards": Kind(_shards, f"{{slow}} if type({{0}}) is list else ({_SHAPE},)", _LENGTHS),
+    "Shards": Kind(_shards, f"({_SHAPES}) if type({{0}}) is list else ({_SHAPE},)", _LENGTHS),
     "Size": Kind(_size, _INTEGER, "0"),
     "Sizes": Kind(_sizes, _LIST, _LENGTH),
     "Dims": Kind(_one_or_more, _ONE_OR_MORE, _LENGTH),
@@ -195,7 +197,7 @@ KINDS = {
     "Paddings": Kind(
         _paddings,
         "columns({0}) if type({0}) in LISTS"
-        " else columns(contents({0}, 2)) if type({0}) is Tensor else {slow}",
+        " else columns(contents({0}, 2)) if type({0}) in ARRAYS else {slow}",
         "len({0}[0])",
     ),
     "Contraction": Kind(

@@ -14,7 +14,7 @@ from tfshapecheck.core.constraints import Constraint, Constraints, Row
 from tfshapecheck.core.patterns import Pattern
 from tfshapecheck.core.report import Site, report
 from tfshapecheck.core.solver import Knowledge
-from tfshapecheck.ops import _arguments, _ranges
+from tfshapecheck.ops import _arguments, _ranges, _reads
 from tfshapecheck.ops._arguments import KINDS, NotDense, Parameter
 from tfshapecheck.ops._shortcuts import Shortcuts
 from tfshapecheck.ops._table import Entry
@@ -75,7 +75,10 @@ class CheckedOp:
             dataclasses.replace(one, row=rows.get(str(one.words[0]))) for one in need.failed
         ]
         verdict = Verdict(Knowledge(rows=tuple(rows.values())), need)
-        check = checking.enforce(verdict, observer.sources, site)
+        sources = observer.sources
+        if need.deferred and not need.failed and settings.adds_ops:
+            sources = _reads.unfoldable(sources)
+        check = checking.enforce(verdict, sources, site)
         for one in need.ranges if settings.level == "all" else ():
             with tying.after(check):
                 check = _ranges.check(one, arguments[one.argument], observer.sources, site) or check

@@ -11,7 +11,7 @@ import tensorflow as tf
 from tfshapecheck.core import vectors
 from tfshapecheck.core.constraints import Constraint, Range
 from tfshapecheck.core.report import Site, report
-from tfshapecheck.runtime import checking, private, tying, values
+from tfshapecheck.runtime import private, sizes, tying, values
 from tfshapecheck.runtime.errors import ShapeError
 from tfshapecheck.runtime.keras_objects import is_placeholder
 from tfshapecheck.runtime.sources import Source, Unreadable
@@ -44,7 +44,7 @@ def check(
     """Raises if `value` is known and breaks the condition. Otherwise gives the op to wait for."""
     if is_placeholder(value) or any(isinstance(source, Unreadable) for source in sources):
         return None
-    name, low, high = one.argument, one.low, checking.materialize(one.high, sources)
+    name, low, high = one.argument, one.low, sizes.materialize(one.high, sources)
     if vectors.is_vector(one.high):
         value, high = _suspects(value, low, high)
     op = values.check_range(value, low, high, name=name, site=site)

@@ -28,6 +28,8 @@ _MOST_SHORTCUTS = 512  # of one op
 _MOST_SIZES = 256  # in one shortcut
 _FEW = 4  # tensors in a list, below which looking for equal shapes does not pay
 
+_NUMBERS = frozenset({int, float, bool})
+
 _READERS = """
 def passes({signature}):
     settings_sc = active()
@@ -148,9 +150,9 @@ _TENSOR = Parameter("", KINDS["Shape"], optional=False)
 
 
 def _shape(value: Any) -> Any:
-    if type(value) is np.ndarray:
-        return value.shape
-    if isinstance(value, tf.Variable) and None not in (sizes := tuple(value.shape)):
+    if type(value) is list and _NUMBERS.issuperset(map(type, value)):
+        return (len(value),)
+    if None not in (sizes := tuple(getattr(value, "shape", [None]))):
         return sizes
     return _read_slowly(_TENSOR, value)
 
@@ -178,7 +180,8 @@ def _unlike(shapes: tuple[Any, ...]) -> tuple[Any, ...]:
 
 _HELPERS = {
     "Tensor": private.EagerTensor,
-    "NUMBERS": frozenset({int, float, bool}),
+    "ARRAYS": frozenset({private.EagerTensor, np.ndarray}),
+    "NUMBERS": _NUMBERS,
     "LISTS": frozenset({list, tuple, tf.TensorShape}),
     "active": config.ACTIVE.get,
     "index": operator.index,

@@ -38,6 +38,10 @@ def clip_by_value(
 ) -> Shape:
     fits(need, "clip_value_min", clip_value_min, t, "t")
     fits(need, "clip_value_max", clip_value_max, t, "t")
+    if not need.failed:  # this follows, but tracing may see it where t is unknown
+        broadcast(
+            need, "clip_value_max", clip_value_max, clip_value_min, "broadcast with clip_value_min"
+        )
     return t
 
 

@@ -7,6 +7,7 @@ from tfshapecheck.core.terms import (
     Shape,
     Size,
     add,
+    all_of,
     any_of,
     dim,
     le,
@@ -15,6 +16,7 @@ from tfshapecheck.core.terms import (
     negate,
     part,
     rank,
+    sub,
 )
 from tfshapecheck.core.vectors import total, with_length
 from tfshapecheck.rules.common import (
@@ -24,6 +26,7 @@ from tfshapecheck.rules.common import (
     Sizes,
     at_least,
     axis_of,
+    ceil_div,
     from_left,
     head,
     insist,
@@ -122,8 +125,20 @@ def _scatter(
     insist(need, le(1, rank(shape)), name, "have an axis", "has none")
     rank_at_least(need, "indices", indices, 1)
     rank_at_least(need, "updates", updates, 1)
-    holds = any_of([negate(is_empty(shape)), is_empty(indices)])
-    must(need, holds, name, "not be empty, unless indices is", "its sizes are ", shape)
+    empty = [is_empty(one) for one in (indices, updates, shape)]
+    holds = any_of([all_of(empty[:2]), all_of(map(negate, empty))])
+    must(
+        need,
+        holds,
+        "indices",
+        f"be empty along with updates, or else neither they nor {name} may be",
+        "the shapes are ",
+        indices,
+        ", ",
+        updates,
+        " and ",
+        shape,
+    )
     wanted = joined(head(indices, -1), _indexed(need, name, shape, indices, policy))
     sizes_are(
         need, "updates", updates, wanted, "have one slice of the result for each row of indices"
@@ -195,5 +210,10 @@ def embedding_lookup(need: Constraints, params: Shards, ids: Shape) -> Shape:
         rank_at_least(need, name, shard, 1)
         if index:
             sizes_are(need, name, tail(shard, 1), row, "have the row shape of params[0]")
-    need.ranges.append(Range("ids", 0, total(tuple(dim(shard, 0) for shard in params))))
+    counts = tuple(dim(shard, 0) for shard in params)
+    rows = total(counts)
+    even = tuple(ceil_div(sub(rows, index), len(params)) for index in range(len(params)))
+    if len(params) > 1:
+        sizes_are(need, "params", counts, even, "share the rows evenly, with any extra ones first")
+    need.ranges.append(Range("ids", 0, rows))
     return joined(ids, row)

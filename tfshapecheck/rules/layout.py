@@ -67,10 +67,11 @@ def reshape(need: Constraints, tensor: Shape, shape: Dims) -> Shape:
     holes = _holes(need, "shape", shape)
     elements, given = product(tensor), product(shape)
     divides = all_of([terms.lt(given, 0), eq(mod(elements, given), 0)])
+    is_possible = _may_divide(shape, elements) and _may_divide(tensor, given)
     facts = "is ", shape, " and tensor has ", elements, " elements"
     must(
         need,
-        any_of([eq(given, elements), divides]),
+        is_possible and any_of([eq(given, elements), divides]),
         "shape",
         "hold as many elements as tensor",
         *facts,
@@ -78,6 +79,13 @@ def reshape(need: Constraints, tensor: Shape, shape: Dims) -> Shape:
     # Beside a 0, TensorFlow infers the -1 from the sizes that are not 0.
     shared = select(eq(given, 0), product(each("max", tensor, 1)), elements)
     return choose(holes, div(shared, product(each("max", shape, 1))), shape)
+
+
+def _may_divide(sizes: Shape, count: Size) -> bool:
+    """Whether the product of `sizes` may be `count`, going by those that are known."""
+    if isinstance(sizes, tuple) and isinstance(count, int) and count > 0:
+        return mod(count, product(tuple(n for n in sizes if isinstance(n, int)))) == 0
+    return True
 
 
 def _holes(need: Constraints, name: str, sizes: Shape) -> Shape:
@@ -93,7 +101,7 @@ def transpose(need: Constraints, a: Shape, perm: AxisList | None = None) -> Shap
     if perm is None:
         return gather(a, each("sub", -1, iota(rank(a))))
     perm = one_per_axis(need, "perm", perm, "a", a)
-    axes_of(need, perm, "a", rank(a), "perm")
+    axes_of(need, perm, "a", rank(perm), "perm")
     return gather(a, perm)
 
 
@@ -169,6 +177,7 @@ def broadcast_to(need: Constraints, input: Shape, shape: Sizes) -> Shape:
 
 @rule
 def unbroadcast(need: Constraints, input: Shape, shape: Sizes) -> Shape:
+    at_least(need, "shape", shape, 0)
     fits(need, "shape", shape, input, "input")
     return shape
 
@@ -187,6 +196,7 @@ def unstack(need: Constraints, value: Shape, num: int | None = None, axis: int =
     """Gives one shape for all outputs if their number is unknown."""
     position = axis_of(need, axis, "value", rank(value))
     if num is not None:
+        at_least(need, "num", num, 0)
         size_is(need, "value", value, axis, num, "have size num along axis")
     count = dim(value, axis) if num is None else num
     return [spliced(value, position, ())] * (count if isinstance(count, int) else 1)

@@ -29,6 +29,7 @@ from tfshapecheck.rules.common import (
     head,
     insist,
     joined,
+    known_size,
     must,
     rank_at_least,
     rank_is,
@@ -46,9 +47,9 @@ def _matrices(need: Constraints, name: str, shape: Shape) -> tuple[Shape, Size, 
 
 
 def _squares(need: Constraints, name: str, shape: Shape) -> tuple[Shape, Size]:
-    batch, rows, _ = _matrices(need, name, shape)
+    batch, rows, columns = _matrices(need, name, shape)
     size_is(need, name, shape, -1, rows, "be square in its last two axes")
-    return batch, rows
+    return batch, known_size(rows, columns)
 
 
 def _operand(

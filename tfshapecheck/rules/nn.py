@@ -49,7 +49,9 @@ def bias_add(need: Constraints, value: Shape, bias: Shape, data_format: str | No
     text = "N...C" if data_format is None else str(data_format)
     channels_first = text.startswith("NC")
     holds = channels_first or (text.startswith("N") and text.endswith("C"))
-    insist(need, holds, "data_format", "have the form N...C or NC...", f"is {data_format!r}")
+    insist(
+        need, holds, "data_format", "start with NC, or have the form N...C", f"is {data_format!r}"
+    )
     rank_at_least(need, "value", value, 2)
     bias = rank_is(need, "bias", bias, 1)
     size_is(
@@ -147,6 +149,7 @@ def softmax_cross_entropy_with_logits(
     need: Constraints, labels: Shape, logits: Shape, axis: Axis | None = -1
 ) -> Shape:
     axis = -1 if axis is None else axis
+    at_least(need, "axis", axis, -1)
     position, classes = axis_of(need, axis, "logits", rank(logits)), dim(logits, axis)
     facts = "has rank ", rank(labels), ", not ", rank(logits)
     insist(need, eq(rank(labels), rank(logits)), "labels", "have the rank of logits", *facts)

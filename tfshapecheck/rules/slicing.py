@@ -44,8 +44,9 @@ from tfshapecheck.rules.common import (
 
 @rule
 def slice(need: Constraints, input_: Shape, begin: Sizes, size: Sizes) -> Shape:
+    _as_long_as_begin(need, "size", size, begin)
     begin = one_per_axis(need, "begin", begin, "input_", input_)
-    size = one_per_axis(need, "size", size, "input_", input_)
+    size = with_length(size, rank(begin))
     at_least(need, "begin", begin, 0)
     at_least(need, "size", size, -1)
     room = each("sub", with_length(input_, rank(begin)), begin)
@@ -70,9 +71,8 @@ def strided_slice(
 ) -> Shape:
     count = rank(begin)
     strides = repeat(1, count) if strides is None else strides
-    for name, sizes in (("end", end), ("strides", strides)):
-        facts = "has ", rank(sizes), " entries, not ", count
-        insist(need, eq(rank(sizes), count), name, "be as long as begin", *facts)
+    _as_long_as_begin(need, "end", end, begin)
+    _as_long_as_begin(need, "strides", strides, begin)
     end, strides = with_length(end, count), with_length(strides, count)
     is_single = sum(_bits(ellipsis_mask)) <= 1
     insist(need, is_single, "ellipsis_mask", "have at most one bit set", "is ", ellipsis_mask)
@@ -128,6 +128,11 @@ def strided_slice(
         part(input_, before, sub(rank(input_), sub(used, before))),
         compress(tail(lengths, after), tail(kept, after)),
     )
+
+
+def _as_long_as_begin(need: Constraints, name: str, sizes: Shape, begin: Shape) -> None:
+    facts = "has ", rank(sizes), " entries, not ", rank(begin)
+    insist(need, eq(rank(sizes), rank(begin)), name, "be as long as begin", *facts)
 
 
 def _bits(mask: int) -> tuple[int, ...]:

@@ -23,6 +23,7 @@ from tfshapecheck.core.terms import (
     ne,
     rank,
     sub,
+    unpack,
 )
 from tfshapecheck.core.vectors import all_le, with_length
 from tfshapecheck.rules.common import (
@@ -297,7 +298,8 @@ def depthwise_conv2d(
 ) -> Shape:
     form = _format(need, data_format, 2)
     steps = _steps(need, "strides", strides, form, short=False)
-    rates = _dilations(need, None if dilations == (1,) else dilations, steps)
+    is_plain = dilations in ((1,), (1, 1, 1))  # TensorFlow does not count these
+    rates = _dilations(need, None if is_plain else dilations, steps)
     pads = _padding(need, padding, form, explicit=True)
     input = rank_is(need, "input", input, 4)
     *window, depth, multiplier = _filters(need, "filter", filter, 4)
@@ -366,6 +368,15 @@ def erosion2d(
     return morphology(need, value, filters, strides, padding, data_format, dilations, of="value")
 
 
+def _pooled(need: Constraints, input: Shape, spatial: int) -> tuple[Size, ...]:
+    demand, facts = (
+        "have a batch axis, the spatial axes and channels",
+        ("has rank ", rank(input), ", not ", spatial + 2),
+    )
+    insist(need, eq(rank(input), spatial + 2), "input", demand, *facts)
+    return unpack(input, spatial + 2)
+
+
 @rule
 def window_pool(
     need: Constraints,
@@ -397,7 +408,7 @@ def window_pool(
             return input  # TensorFlow cannot tell which op is meant, and says so
         spatial = (count if isinstance(count, int) else min(max(len(str(data_format)), 3), 5)) - 2
     form = _format(need, data_format, spatial)
-    input = rank_is(need, "input", input, spatial + 2)
+    input = _pooled(need, input, spatial)
     channels = dim(input, form.channel_axis)
     window, steps = _per_axis(need, "ksize", ksize, form), _per_axis(need, "strides", strides, form)
     pads = _padding(need, padding, form, explicit=is_max and spatial < 3)
@@ -460,6 +471,6 @@ def pool(
         "is ",
         rates,
     )
-    input = rank_is(need, "input", input, spatial + 2)
+    input = _pooled(need, input, spatial)
     space = _slide(need, "window_shape", form.sizes(input), window, steps, rates, pads)
     return form.shape(input[:1], space, dim(input, form.channel_axis))
