@@ -83,7 +83,7 @@ SANITIZERS = [
     ("values_test", VALUES),
 ]]
 
-PYTHON_TESTS = [path[len("tests/"):-len(".py")] for path in glob(["tests/test_*.py"])]
+PYTHON_TESTS = [path[len("tests/"):-len(".py")] for path in glob(["tests/**/test_*.py"])]
 
 # `//...` runs the tests that try the library as Bazel builds it; `:python_tests` runs them all.
 TESTS_OF_THE_OPS = [

@@ -9,7 +9,8 @@
 namespace tfshapecheck {
 namespace {
 
-constexpr int64_t kBlock = 2048;  // elements tested between two branches
+constexpr int64_t kBlockBytes = 4096;  // tested between two branches
+constexpr int64_t kCacheLineBytes = 64;
 
 template <typename Bits>
 constexpr int kTopBit = 8 * sizeof(Bits) - 1;
@@ -27,6 +28,12 @@ Bits Key(const void* data, int64_t index) {
     bits = (Bits(bits & ~kSign<Bits>) ^ negative) - negative;
   }
   return kKind == ElementType::kUnsigned ? bits : bits ^ kSign<Bits>;
+}
+
+[[gnu::always_inline]] inline void PrefetchBlock(const void* data, int64_t first_byte) {
+  for (int64_t offset = 0; offset < kBlockBytes; offset += kCacheLineBytes) {
+    __builtin_prefetch(static_cast<const char*>(data) + first_byte + offset);
+  }
 }
 
 // The keys of one type.
@@ -66,18 +73,45 @@ struct Keys {
     return (~span & offset) | (~(span ^ offset) & Bits(span - offset));
   }
 
+  [[gnu::always_inline]] static bool AnyOutside(Range range, const void* data, int64_t begin,
+                                                int64_t end) {
+    Bits outside = 0;
+    for (int64_t index = begin; index < end; ++index) outside |= Outside(At(data, index), range);
+    return outside & kSign<Bits>;
+  }
+
+  // The library is built for any processor of its kind, and uses the widest vectors that it finds.
+#ifdef __x86_64__
+  [[gnu::target("avx2")]] static bool WithAvx2(Range range, const void* data, int64_t begin,
+                                               int64_t end) {
+    return AnyOutside(range, data, begin, end);
+  }
+
+  [[gnu::target("avx512bw")]] static bool WithAvx512(Range range, const void* data, int64_t begin,
+                                                     int64_t end) {
+    return AnyOutside(range, data, begin, end);
+  }
+#endif
+
+  static bool AnyOutsideBlock(Range range, const void* data, int64_t begin, int64_t end) {
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx512bw")) return WithAvx512(range, data, begin, end);
+    if (__builtin_cpu_supports("avx2")) return WithAvx2(range, data, begin, end);
+#endif
+    return AnyOutside(range, data, begin, end);
+  }
+
   static std::optional<int64_t> Find(const ValueRule& rule, const void* data, int64_t begin,
                                      int64_t end) {
-    const std::optional<Range> allowed = Allowed(rule);
-    if (!allowed) return begin < end ? std::optional(begin) : std::nullopt;
-    const Range range = *allowed;
+    const std::optional<Range> range = Allowed(rule);
+    if (!range) return begin < end ? std::optional(begin) : std::nullopt;
+    constexpr int64_t kBlock = kBlockBytes / sizeof(Bits);
     for (; begin < end; begin += kBlock) {
       const int64_t stop = std::min(end, begin + kBlock);
-      Bits outside = 0;
-      for (int64_t index = begin; index < stop; ++index) outside |= Outside(At(data, index), range);
-      if (!(outside & kSign<Bits>)) continue;
+      if (stop + 2 * kBlock <= end) PrefetchBlock(data, (stop + kBlock) * sizeof(Bits));
+      if (!AnyOutsideBlock(*range, data, begin, stop)) continue;
       for (int64_t index = begin; index < stop; ++index) {
-        if (Outside(At(data, index), range) & kSign<Bits>) return index;
+        if (AnyOutside(*range, data, index, index + 1)) return index;
       }
     }
     return {};
