@@ -65,6 +65,7 @@ STRICTER = [
     Stricter(
         "unstack", "size num along axis", "`num=0` for an axis that is longer", "gives nothing"
     ),
+    Stricter("reverse", "tensor has rank 0", "an axis of a scalar", "gives the scalar, in 2.16"),
     Stricter("frame", "frame_step must be at least", "a negative `frame_step`", "gives no frames"),
     Stricter("dropout", r"but must be in \[0, 1\)", "a rate tensor outside [0, 1)", "gives zeros"),
     Stricter(
@@ -86,7 +87,7 @@ STRICTER = [
         "reads class ids as probabilities",
     ),
     Stricter(
-        "conv* depthwise_conv2d einsum gather embedding_lookup",
+        "conv* depthwise_conv2d einsum gather embedding_lookup reverse",
         "must",
         "any broken precondition, if a tensor is empty",
         "may skip its checks",

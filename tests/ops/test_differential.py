@@ -29,6 +29,7 @@ from tfshapecheck.runtime.observe import Observer
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
+VERSION = tuple(map(int, tf.__version__.split(".")[:2]))
 SCALE = int(os.environ.get("TFSHAPECHECK_SAMPLES", "1"))
 MAY_BE_TENSORS = [
     KINDS[kind]
@@ -142,6 +143,7 @@ def assert_predicts(name, call, shapes, results):
         assert result.shape.is_compatible_with(known), (call, known, result.shape)
 
 
+@pytest.mark.skipif(VERSION < (2, 22), reason="older kernels abort the process on many bad calls")
 @pytest.mark.parametrize("name", CHECKED)
 def test_eager(name):
     ours, theirs = getattr(sc.ops, name), TWINS[name]
@@ -249,7 +251,11 @@ def test_graph(name, blur):
         else:
             results, shapes = outcome
             if name != "dropout":
-                for one, other in zip(results, bare(made(valid)), strict=True):
+                # oneDNN and XLA disagree on the shape of an empty convolution.
+                expected = (
+                    in_graph(bare, name, valid, blur) if "conv" in name else bare(made(valid))
+                )
+                for one, other in zip(results, expected, strict=True):
                     np.testing.assert_allclose(one, other, 1e-4, 1e-5, err_msg=str(valid))
             assert_predicts(name, valid, shapes, results)
             error = attempt(in_graph, lambda call: call_op(ours, call), name, twin, blur)[1]

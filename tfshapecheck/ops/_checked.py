@@ -10,17 +10,16 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfshapecheck.core.constraints import Constraint, Constraints, Row
+from tfshapecheck.core.constraints import Constraints, Row
 from tfshapecheck.core.patterns import Pattern
-from tfshapecheck.core.report import Site, report
+from tfshapecheck.core.report import Site
 from tfshapecheck.core.solver import Knowledge
-from tfshapecheck.ops import _arguments, _ranges, _reads
+from tfshapecheck.ops import _arguments, _errors, _ranges, _reads
 from tfshapecheck.ops._arguments import KINDS, NotDense, Parameter
 from tfshapecheck.ops._shortcuts import Shortcuts
 from tfshapecheck.ops._table import Entry
 from tfshapecheck.rules import elementwise
 from tfshapecheck.runtime import callers, checking, config, private, tying
-from tfshapecheck.runtime.errors import ShapeError
 from tfshapecheck.runtime.layout import Verdict
 from tfshapecheck.runtime.observe import Observer, Unfit
 
@@ -112,8 +111,7 @@ class CheckedOp:
             AttributeError,
             tf.errors.InvalidArgumentError,
         ) as error:
-            record = report(site(), [Constraint(False, (problem,))], ())
-            raise ShapeError(record.text, record) from error
+            raise _errors.saying(site(), problem) from error
 
 
 def _rows(parameters: Sequence[Parameter], given: Mapping[str, Any]) -> Iterator[Row]:
