@@ -1,6 +1,7 @@
 """Timing, and the rows of the benchmark's tables."""
 
 import gc
+import importlib
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -80,3 +81,12 @@ def beside_best(
     """The cost called "ours" beside the least of the others."""
     peer = min((name for name in costs if name != "ours"), key=costs.__getitem__)
     return Result(measure, unit, costs["ours"], peer, costs[peer], allowed)
+
+
+def run_suite(name: str) -> list[Result]:
+    print(f"\n## {name}\n\n{HEADER}")
+    results = []
+    for result in importlib.import_module(f"benchmarks.suites.{name}").measure():
+        print(result, flush=True)
+        results.append(result)
+    return results

@@ -135,7 +135,7 @@ def fit() -> Iterator[Result]:
         for who, model in models.items():
             marks: list[float] = []
             clock = keras.callbacks.LambdaCallback(
-                on_train_batch_end=lambda *_, m=marks: m.append(time.perf_counter())
+                on_train_batch_end=lambda *_, m=marks, **__: m.append(time.perf_counter())
             )
             model.fit(data, verbose=0, shuffle=False, callbacks=[clock])
             best[who] = min(best[who], (marks[-1] - marks[0]) / (len(marks) - 1))

@@ -1,0 +1,29 @@
+"""Draws each measure that has a goal, by how far it is from that goal."""
+
+import pathlib
+import re
+
+from matplotlib.figure import Figure
+
+_ROW = re.compile(
+    r"^\| (.+?) \|.*\| ([\d.e+]+)×( less)? \| ([\d.]+)×( less)? \| (?:yes|no) \|$", re.M
+)
+
+
+def _share(number: str, is_less: str) -> float:
+    return 1 / float(number) if is_less else float(number)
+
+
+def draw(tables: str, path: pathlib.Path) -> None:
+    rows = [(_share(*row[1:3]) / _share(*row[3:5]), row[0]) for row in _ROW.findall(tables)]
+    gaps, names = zip(*sorted(rows), strict=True)
+    figure = Figure(figsize=(9, 1 + 0.2 * len(rows)), layout="constrained")
+    axes = figure.subplots()
+    colors = ["tab:red" if gap > 1 else "tab:blue" for gap in gaps]
+    axes.barh(range(len(rows)), [gap - 1 for gap in gaps], left=1, color=colors)
+    axes.set_yticks(range(len(rows)), names, fontsize=7, parse_math=False)
+    axes.set(xscale="log", ymargin=0.01, xlabel="cost, as a multiple of the goal (left is better)")
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter("")
+    axes.axvline(1, color="black", linewidth=0.8)
+    figure.savefig(path, dpi=100)
