@@ -159,3 +159,15 @@ def test_ops_wait_even_for_a_result_that_comes_back_itself():
     for _ in range(30):
         with rejected("n>=3 does not hold"):
             function(tf.ones(2))
+
+
+@pytest.mark.parametrize("shape", [[2, None], None])
+def test_grappler_cannot_assume_the_check_away(shape):
+    @sc.checked(a="b k", w="k n")
+    def product(a, w):  # from which Grappler concludes that `a` is [2, 3]
+        return tf.matmul(a, w) + tf.ensure_shape(a, [2, 3])[:, :1]
+
+    function = traced(product, [tf.TensorSpec(shape), tf.TensorSpec([3, 4])])
+    function(*ones((2, 3), (3, 4)))
+    with rejected("k 5 3"):
+        function(*ones((2, 5), (3, 4)))

@@ -14,12 +14,12 @@ from tfshapecheck.core.constraints import Constraints, Row
 from tfshapecheck.core.patterns import Pattern
 from tfshapecheck.core.report import Site
 from tfshapecheck.core.solver import Knowledge
-from tfshapecheck.ops import _arguments, _errors, _ranges, _reads
+from tfshapecheck.ops import _arguments, _ranges
 from tfshapecheck.ops._arguments import KINDS, NotDense, Parameter
 from tfshapecheck.ops._shortcuts import Shortcuts
 from tfshapecheck.ops._table import Entry
 from tfshapecheck.rules import elementwise
-from tfshapecheck.runtime import callers, checking, config, private, tying
+from tfshapecheck.runtime import callers, checking, config, private, tying, values
 from tfshapecheck.runtime.layout import Verdict
 from tfshapecheck.runtime.observe import Observer, Unfit
 
@@ -74,16 +74,13 @@ class CheckedOp:
             dataclasses.replace(one, row=rows.get(str(one.words[0]))) for one in need.failed
         ]
         verdict = Verdict(Knowledge(rows=tuple(rows.values())), need)
-        sources = observer.sources
-        if need.deferred and not need.failed and settings.adds_ops:
-            sources = _reads.unfoldable(sources)
-        check = checking.enforce(verdict, sources, site)
+        check = checking.enforce(verdict, observer.sources, site)
         for one in need.ranges if settings.level == "all" else ():
             with tying.after(check):
                 check = _ranges.check(one, arguments[one.argument], observer.sources, site) or check
         if private.THREAD.is_eager:
             self.shortcuts.learn(args, kwargs, given)
-        with tying.after(check):
+        with tying.guarded_by(check):
             return self.function(*args, **kwargs)
 
     def bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
@@ -111,7 +108,7 @@ class CheckedOp:
             AttributeError,
             tf.errors.InvalidArgumentError,
         ) as error:
-            raise _errors.saying(site(), problem) from error
+            raise values.error(site(), problem) from error
 
 
 def _rows(parameters: Sequence[Parameter], given: Mapping[str, Any]) -> Iterator[Row]:

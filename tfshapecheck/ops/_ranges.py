@@ -11,7 +11,6 @@ import tensorflow as tf
 from tfshapecheck.core import vectors
 from tfshapecheck.core.constraints import Range
 from tfshapecheck.core.report import Site
-from tfshapecheck.ops import _errors
 from tfshapecheck.runtime import private, sizes, tying, values
 from tfshapecheck.runtime.keras_objects import is_placeholder
 from tfshapecheck.runtime.sources import Source, Unreadable
@@ -98,7 +97,7 @@ def _check_distinct(name: str, value: Any, site: Callable[[], Site]) -> tf.Opera
         if not repeated.any():
             return None
         index = repeated.argmax()
-        raise _errors.saying(site(), f"{name}[{index}] is {array[index]}, {demand}")
+        raise values.error(site(), f"{name}[{index}] is {array[index]}, {demand}")
     where = site()
     with tf.name_scope("tfshapecheck_values"):
         value = tf.reshape(value, [-1])

@@ -13,13 +13,14 @@ from tfshapecheck.runtime import private
 INT32, INT64, BOOL, STRING = (t.as_datatype_enum for t in (tf.int32, tf.int64, tf.bool, tf.string))
 
 # Shapes live in host memory. On a GPU these nodes would copy them there and wait for its stream.
-_DEVICE = "/device:CPU:0"
+_HOST = "/device:CPU:0"
 
 
 class Definition:
     """A function under construction. Tensors are referred to by name."""
 
-    def __init__(self, input_types: Sequence[int]) -> None:
+    def __init__(self, input_types: Sequence[int], device: str = _HOST) -> None:
+        self._device = device
         self.proto = private.FunctionDef()
         self.inputs = [f"input{index}" for index in range(len(input_types))]
         for name, dtype in zip(self.inputs, input_types, strict=True):
@@ -38,7 +39,7 @@ class Definition:
         """Adds a node and returns its name."""
         name = f"{name or op}.{len(self.proto.node_def)}"
         inputs += tuple(f"^{earlier}" for earlier in after)
-        node = self.proto.node_def.add(name=name, op=op, input=inputs, device=_DEVICE)
+        node = self.proto.node_def.add(name=name, op=op, input=inputs, device=self._device)
         for key, dtype in (types or {}).items():
             if isinstance(dtype, list):
                 node.attr[key].list.type.extend(dtype)
@@ -74,8 +75,9 @@ class Definition:
         return self._constants[key]
 
     def returns(self, tensor: str, dtype: int) -> None:
-        self.proto.signature.output_arg.add(name="result", type=dtype)
-        self.proto.ret["result"] = tensor
+        name = f"result{len(self.proto.ret)}"
+        self.proto.signature.output_arg.add(name=name, type=dtype)
+        self.proto.ret[name] = tensor
 
     def must_run(self, node: str) -> None:
         name = f"effect{len(self.proto.control_ret)}"
@@ -88,6 +90,37 @@ class Definition:
         digest = hashlib.sha256(self.proto.SerializeToString(deterministic=True)).hexdigest()
         self.proto.signature.name = f"tfshapecheck_{purpose}_{digest[:20]}"
         return private.register(self.proto)
+
+
+def call(graph: tf.Graph, function: Any, inputs: Sequence[Any], name: str) -> tf.Operation:
+    """Adds a call of a registered definition to `graph`."""
+    private.add_function(graph, function)
+    signature = function.cached_definition.signature
+    attrs = {key: private.AttrValue() for key in ("Tin", "Tout", "f")}
+    attrs["Tin"].list.type.extend(arg.type for arg in signature.input_arg)
+    attrs["Tout"].list.type.extend(arg.type for arg in signature.output_arg)
+    attrs["f"].func.name = signature.name
+    attrs[private.SKIP_SHAPE_INFERENCE] = private.AttrValue(b=True)
+    op_type = "StatefulPartitionedCall" if signature.is_stateful else "PartitionedCall"
+    return private.create_op(graph, op_type, inputs, name, attrs)
+
+
+def inline(graph: tf.Graph, function: Any, inputs: Sequence[Any], name: str) -> tf.Operation:
+    """Adds the nodes of a registered definition to `graph`, and returns the last."""
+    definition = function.cached_definition
+    given = dict(zip((arg.name for arg in definition.signature.input_arg), inputs, strict=True))
+    ops: dict[str, tf.Operation] = {}
+    for node in definition.node_def:
+        data = [
+            given[ref] if ref in given else ops[node_of(ref)].outputs[int(ref.rpartition(":")[2])]
+            for ref in node.input
+            if not ref.startswith("^")
+        ]
+        with graph.control_dependencies([ops[ref[1:]] for ref in node.input if ref[0] == "^"]):
+            ops[node.name] = private.create_op(
+                graph, node.op, data, f"{name}/{node.name}", dict(node.attr)
+            )
+    return ops[definition.node_def[-1].name]
 
 
 def output(node: str, op: str, index: int = 0) -> str:

@@ -20,6 +20,7 @@ _DIRECT = {
     "eq": "Equal",
     "le": "LessEqual",
 }
+_PADDING = 8
 _DIVISIONS = {"div": "FloorDiv", "mod": "FloorMod"}
 _REDUCTIONS = {"sum": "Sum", "product": "Prod"}
 
@@ -117,6 +118,8 @@ class Lowering:
                 return self._concat(*operands)
             case "part", [a, start, stop]:
                 return self._slice(a, self._pack(start), self._pack(stop))
+            case "dim", [a, _] if self._steps[args[1]].op == "const":
+                return self._fixed_dim(a, self._steps[args[1]].args[0])
             case "dim", [a, position]:
                 return self._dim(a, position)
             case "repeat", [size, times]:
@@ -198,6 +201,15 @@ class Lowering:
 
     def _number(self, flags: str) -> str:
         return self.out.apply("Cast", flags, of=None, types={"SrcT": BOOL, "DstT": INT64})
+
+    def _fixed_dim(self, vector: str, axis: int) -> str:
+        """`_dim` in two nodes, of which Grappler shares one among the axes of a vector."""
+        if abs(axis) >= _PADDING:
+            return self._dim(vector, self.out.constant(axis))
+        zeros = self.out.constant((0,) * _PADDING)
+        padded = self._concat(vector, zeros) if axis >= 0 else self._concat(zeros, vector)
+        start, stop = (self.out.constant((n,)) for n in (axis, axis + 1))
+        return self._slice(padded, start, stop, shrink_axis_mask=1)
 
     def _dim(self, vector: str, axis: str) -> str:
         out = self.out

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import collections
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import tensorflow as tf
 
-from tfshapecheck.runtime import private
+from tfshapecheck.runtime import definitions
+from tfshapecheck.runtime.definitions import INT64, Definition, output
 
-_INT64 = private.AttrValue(type=tf.int64.as_datatype_enum)
+READ_NAME = "shapes"
+
+_PAST_THE_END = 2**63 - 1
 _FROM_SHAPES = ("Const", "Shape", "ShapeN", "Size", "Rank", "VariableShape")
 
 
@@ -45,21 +49,62 @@ def read(sources: Sequence[Source]) -> list[Any]:
     groups = collections.defaultdict(list)
     for source in sources:
         if isinstance(source, ShapeOf) and source.read is None:
-            tensor = source.tensor
-            groups[tensor.graph, tensor.dtype, tensor.device].append(source)
-    for (graph, _, _), group in groups.items():
+            groups[source.tensor.graph].append(source)
+    for graph, group in groups.items():
         # In the tensor's own graph: a branch or a loop then captures a few integers, and the
         # result stays valid after it.
         tensors = [source.tensor for source in group]
-        attrs = {"out_type": _INT64}
-        if len(group) > 1:
-            attrs["N"] = private.AttrValue(i=len(group))
-        op = private.create_op(
-            graph, "ShapeN" if len(group) > 1 else "Shape", tensors, "shapes", attrs
+        reader = _reader(
+            tuple(
+                (t.dtype.base_dtype.as_datatype_enum, bool(t.shape.rank), t.device) for t in tensors
+            )
         )
-        for source, output in zip(group, op.outputs, strict=True):
-            source.read = output
-    return [s.read if isinstance(s, ShapeOf) else tf.cast(s.tensor, tf.int64) for s in sources]
+        op = definitions.call(graph, reader, tensors, READ_NAME)
+        for source, result in zip(group, op.outputs, strict=True):
+            source.read = result
+    return [s.read if isinstance(s, ShapeOf) else _contents(s.tensor) for s in sources]
+
+
+@functools.lru_cache(maxsize=512)
+def _reader(kinds: tuple[tuple[int, bool, str], ...]) -> Any:
+    """A function that gives the shapes of tensors, in a way that Grappler cannot fold.
+
+    Grappler takes for granted what a later op's shape function demands: after `a @ w`, it may
+    replace `Shape(a)` by the shape that `a` should have. So the shape is read from a slice of the
+    whole tensor, which copies nothing, and whose sizes Grappler does not link to the original's.
+    """
+    out = Definition([dtype for dtype, _, _ in kinds], device="")
+    bounds = [out.constant((n,)) for n in (0, _PAST_THE_END, 1)]
+    slicing: dict[str, Any] = {"types": {"Index": INT64}}
+    groups = collections.defaultdict(list)
+    for index, (dtype, has_axis, device) in enumerate(kinds):
+        view = out.apply(
+            "StridedSlice",
+            out.inputs[index],
+            *bounds,
+            of=dtype,
+            new_axis_mask=int(not has_axis),
+            **slicing,
+        )
+        groups[dtype, device].append((index, view))
+    shapes: dict[int, str] = {}
+    for (dtype, _), views in groups.items():
+        types = {"T": dtype, "out_type": INT64}
+        node = out.node("ShapeN", *(view for _, view in views), types=types, N=len(views))
+        shapes |= {index: output(node, "ShapeN", n) for n, (index, _) in enumerate(views)}
+    for index, (_, has_axis, _) in enumerate(kinds):
+        if not has_axis:  # the slice had to add one
+            shapes[index] = out.apply(
+                "StridedSlice", shapes[index], bounds[2], *bounds[1:], **slicing
+            )
+        out.returns(shapes[index], INT64)
+    return out.register("shapes")
+
+
+def _contents(tensor: Any) -> Any:
+    if not tensor.shape.is_fully_defined():  # Grappler could fold its length, as in _reader
+        tensor = tf.reshape(tensor[None], [-1])
+    return tf.cast(tensor, tf.int64)
 
 
 def follows_from_shapes(source: Source) -> bool:

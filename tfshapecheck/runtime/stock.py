@@ -16,7 +16,7 @@ import tensorflow as tf
 
 from tfshapecheck.core.program import Equality, Phrase, Program
 from tfshapecheck.core.report import Site
-from tfshapecheck.runtime import gates, private, sources
+from tfshapecheck.runtime import definitions, gates, private, sources
 from tfshapecheck.runtime.definitions import BOOL, INT64, STRING, Definition
 from tfshapecheck.runtime.lowering import Lowering
 from tfshapecheck.runtime.sources import Source
@@ -41,25 +41,23 @@ def emit_checks(program: Program, inputs: Sequence[Source], site: Site) -> tf.Op
     text.tensor.string_val.append(site.whereabouts.encode(errors="backslashreplace"))
     attrs = {"dtype": private.AttrValue(type=STRING), "value": text}
     where = private.create_op(graph, "Const", [], "whereabouts", attrs).outputs[0]
-    return _call(graph, function, [*sources.read(inputs), where], "tfshapecheck")
+    # tf.data refuses to checkpoint a stateful call, though it knows that an Assert is harmless.
+    add = definitions.inline if _is_in_a_dataset(graph) else definitions.call
+    return add(graph, function, [*sources.read(inputs), where], "tfshapecheck")
+
+
+def _is_in_a_dataset(graph: tf.Graph) -> bool:
+    return isinstance(graph, private.FuncGraph) and (
+        graph.name.startswith(private.DATASET_GRAPH_PREFIX) or _is_in_a_dataset(graph.outer_graph)
+    )
 
 
 def emit_value(program: Program, inputs: Sequence[Source]) -> Any:
     """The result of the last step of `program`, as int64."""
     graph = tf.compat.v1.get_default_graph()
-    return _call(graph, _computer(program, len(inputs)), sources.read(inputs), "size").outputs[0]
-
-
-def _call(graph: tf.Graph, function: Any, inputs: Sequence[Any], name: str) -> tf.Operation:
-    private.add_function(graph, function)
-    signature = function.cached_definition.signature
-    attrs = {key: private.AttrValue() for key in ("Tin", "Tout", "f")}
-    attrs["Tin"].list.type.extend(arg.type for arg in signature.input_arg)
-    attrs["Tout"].list.type.extend(arg.type for arg in signature.output_arg)
-    attrs["f"].func.name = signature.name
-    attrs[private.SKIP_SHAPE_INFERENCE] = private.AttrValue(b=True)
-    op_type = "StatefulPartitionedCall" if signature.is_stateful else "PartitionedCall"
-    return private.create_op(graph, op_type, inputs, name, attrs)
+    return definitions.call(
+        graph, _computer(program, len(inputs)), sources.read(inputs), "size"
+    ).outputs[0]
 
 
 @functools.lru_cache(maxsize=512)

@@ -9,6 +9,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfshapecheck.runtime import nests, private
+from tfshapecheck.runtime.sources import READ_NAME
 
 # Keras's crossentropies look for these producers, to go back to the logits.
 _ACTIVATIONS = ("Softmax", "Sigmoid")
@@ -51,8 +52,12 @@ def _hold_later_readers(check: tf.Operation) -> None:
     """The backward pass reads the untied arguments, and could fail on their shapes before we do."""
     if isinstance(check.graph, private.FuncGraph):  # a session may run only a part of its graph
         reads = [tensor.op for tensor in check.inputs]
-        checked = [t.op for op in reads if op.type in ("Shape", "ShapeN") for t in op.inputs]
-        private.hold_consumers(checked if check.type.endswith("PartitionedCall") else reads, check)
+        # The stock engine is given shapes that were read; the native one, the tensors too.
+        checked = [
+            t.op for op in reads if READ_NAME in op.name.rpartition("/")[2] for t in op.inputs
+        ]
+        is_stock = check.type == "StatefulPartitionedCall"
+        private.hold_consumers(checked if is_stock else checked + reads, check)
 
 
 def _tied_leaf(value: Any, check: tf.Operation) -> Any:

@@ -61,7 +61,7 @@ def check(value: Any, allowed: Allowed, name: str, site: Callable[[], Site]) -> 
     allowed = allowed._replace(low=low, high=high)
     dtype = tf.as_dtype(value.dtype)
     if not (dtype.is_integer or dtype.is_floating):
-        raise _error(site(), f"{name} has dtype {dtype.name}, but a value check needs real numbers")
+        raise error(site(), f"{name} has dtype {dtype.name}, but a value check needs real numbers")
     if allowed.finite and dtype.is_integer:
         return None
     if any(map(tf.is_tensor, (value, low, high))):
@@ -71,7 +71,7 @@ def check(value: Any, allowed: Allowed, name: str, site: Callable[[], Site]) -> 
         return None
     index = [int(i) for i in np.unravel_index(np.argmin(good), good.shape)]
     wanted = "".join(map(str, allowed.words()))
-    raise _error(site(), f"{name}{index or ''} is {value[tuple(index)]!s}, but must be {wanted}")
+    raise error(site(), f"{name}{index or ''} is {value[tuple(index)]!s}, but must be {wanted}")
 
 
 def passes(value: Any, allowed: Allowed) -> bool:
@@ -103,7 +103,8 @@ def _constant_or_tensor(value: Any) -> Any:
     return tensor if known is None else np.asarray(known)
 
 
-def _error(site: Site, text: str) -> ShapeError:
+def error(site: Site, text: str) -> ShapeError:
+    """An error that needs no table of shapes."""
     record = report(site, [Constraint(False, (text,))], ())
     return ShapeError(record.text, record)
 
