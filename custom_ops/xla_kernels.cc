@@ -12,7 +12,11 @@
 #include "tensorflow/compiler/tf2xla/xla_op_registry.h"
 #if __has_include("xla/ffi/api/ffi.h")  // from TensorFlow 2.20 on
 #include "xla/ffi/api/ffi.h"
-#include "xla/ffi/ffi_api.h"
+
+// The header that declares this needs LLVM's, which some wheels lack.
+namespace xla::ffi {
+const XLA_FFI_Api* GetXlaFfiApi();
+}
 #endif
 
 namespace tfshapecheck {

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import tfshapecheck as sc
-from tests.modes import MODES, NATIVE_MODES, build_ops
+from tests.modes import MODES, NATIVE_MODES
 from tfshapecheck.runtime.native import building
 
 settings.register_profile(
@@ -41,8 +41,7 @@ def any_mode(request):
 
 @pytest.fixture
 def native():
-    """Builds the C++ ops, and has the test trace for the native engine."""
-    build_ops()
+    """Has the test trace for the native engine."""
     sc.load_ops()
     with sc.config_context(engine="native"):
         yield

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import functools
 import re
 import tempfile
 from collections.abc import Callable
@@ -11,7 +10,6 @@ import pytest
 import tensorflow as tf
 
 import tfshapecheck as sc
-from tfshapecheck.runtime.native import building
 
 
 @dataclasses.dataclass(frozen=True)
@@ -91,9 +89,6 @@ MODES = [
     RELOADED,
 ]
 
-# The tests build the C++ ops themselves, and fail where they cannot.
-build_ops = functools.cache(building.build_ops)
-
 
 def on_native(mode):
     """`mode`, with whatever it traces handed to the native engine."""
@@ -103,7 +98,6 @@ def on_native(mode):
             with sc.config_context(engine="native"):
                 return function(*a)
 
-        build_ops()
         return mode.prepare(under_native, args)
 
     return Mode(f"native-{mode.name}", prepare, mode.xla, "native")

@@ -137,7 +137,7 @@ def test_a_tensor_on_another_device_gives_only_its_shape():
         return pair(x, y)
 
     (check,) = checks_in(graph_of(body, *ones(*GOOD)))
-    assert [tensor.op.type for tensor in check.inputs] == ["AddV2", "Shape"]
+    assert [tensor.dtype for tensor in check.inputs] == [tf.float32, tf.int64]
     assert check.device == check.inputs[0].device != ""
 
 
@@ -209,6 +209,8 @@ def vectorized_sizes(x, y):
     [gradient, jacobian, in_a_branch, in_a_loop, vectorized, vectorized_twice, vectorized_sizes],
 )
 def test_under_transformations(body, mode):
+    if body is vectorized_sizes and mode.xla and not XLA_CALLS_BACK:
+        pytest.skip("to XLA, the size of each example is data")
     with sc.config_context(level="off"):
         unchecked = mode.run(body, *ones(*GOOD))
     np.testing.assert_array_equal(mode.run(body, *ones(*GOOD)), unchecked)

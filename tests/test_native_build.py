@@ -14,7 +14,6 @@ import hatchling.build
 import pytest
 import tensorflow as tf
 
-from tests.modes import build_ops
 from tfshapecheck import cli
 from tfshapecheck.runtime.native import building, loading
 
@@ -131,7 +130,7 @@ def test_the_wheel_carries_the_sources(tmp_path, monkeypatch):
     monkeypatch.chdir(ROOT)
     with zipfile.ZipFile(tmp_path / hatchling.build.build_wheel(str(tmp_path))) as wheel:
         wheel.extractall(tmp_path)
-    library = build_ops()
+    library = building.library_path()
     run = [sys.executable, "-m", "tfshapecheck", "build-ops"]
     # The same key, so the same sources, and found inside the package.
     assert subprocess.check_output(run, cwd=tmp_path, text=True).strip() == str(library)
