@@ -47,9 +47,11 @@ if "keras" in _sys.modules:
 
 # Loaded on first use, to keep the import quick: the module of each name.
 _LAZY = {
+    "check_order": "tfshapecheck.analysis",
     "keras": "tfshapecheck.keras",
     "load_ops": "tfshapecheck.runtime.native",
     "ops": "tfshapecheck.ops",
+    "verify": "tfshapecheck.analysis",
 }
 
 if not TYPE_CHECKING:

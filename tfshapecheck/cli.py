@@ -13,6 +13,7 @@ from absl import app
 from absl.flags import argparse_flags
 
 from tfshapecheck import header
+from tfshapecheck.analysis.command import verify_export
 from tfshapecheck.core.errors import SpecError
 from tfshapecheck.runtime.native import building, flags
 
@@ -61,10 +62,21 @@ def _flags(_: argparse.Namespace) -> None:
     print(json.dumps({**flags.flags()._asdict(), "include": str(building.INCLUDE)}, indent=2))
 
 
+def _verify_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("directory", help="the folder of a SavedModel")
+    parser.add_argument("--json", action="store_true", help="print the reports as JSON")
+
+
+def _verify(options: argparse.Namespace) -> int:
+    """Find shape bugs in a SavedModel, without running it. Exits with 1 on an error."""
+    return verify_export(options.directory, options.json)
+
+
 COMMANDS = {
     "build-ops": Command(_build_ops, _build_ops_arguments),
     "header": Command(_header, _header_arguments),
     "flags": Command(_flags),
+    "verify": Command(_verify, _verify_arguments),
 }
 
 

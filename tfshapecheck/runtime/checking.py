@@ -10,7 +10,15 @@ import tensorflow as tf
 from tfshapecheck.core import terms
 from tfshapecheck.core.constraints import Constraints
 from tfshapecheck.core.report import Site, report
-from tfshapecheck.runtime import config, engines, keras_objects, tying, value_specs, values
+from tfshapecheck.runtime import (
+    config,
+    engines,
+    keras_objects,
+    recording,
+    tying,
+    value_specs,
+    values,
+)
 from tfshapecheck.runtime.errors import ShapeError
 from tfshapecheck.runtime.layout import Verdict
 from tfshapecheck.runtime.observe import Observer
@@ -40,7 +48,9 @@ def run(
     """Checks `arguments`, and adds what they bind to `state` if they pass."""
     graph, earlier = current_graph(), known(state)
     stage = state[0] if isinstance(state[0], Stage) else None
+    anchor, site = recording.anchor(graph), recording.once(site)
     first = _check(contract, arguments, earlier, site, stage.slot_count if stage else 0, 0)
+    recording.record(graph, anchor, contract, state, first, site)
     outcomes = [first]
     for replica in range(1, max(first.walk.replica_count, 1 + len(earlier.other_replicas))):
         own = earlier.other_replicas[replica - 1] if earlier.other_replicas else earlier

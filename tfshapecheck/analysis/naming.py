@@ -1,0 +1,67 @@
+"""Writes sizes in the names that contracts gave them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from tfshapecheck.analysis import polynomials as poly
+from tfshapecheck.analysis.algebra import Algebra, Unsupported
+from tfshapecheck.core.terms import Size, Term
+
+ORDINARY = 2  # sizes below this make much true by accident, and are left out of what is shown
+
+
+class Naming:
+    """`scopes` are the names in force, outermost first. The innermost name of a size is used."""
+
+    def __init__(self, algebra: Algebra, scopes: Iterable[Mapping[str, Size]]) -> None:
+        self._algebra = algebra
+        self._names: dict[Size, str] = {}
+        for scope in scopes:
+            own = {self._ordinary(size): name for name, size in reversed(list(scope.items()))}
+            self._names = {size: name for size, name in self._names.items() if name not in scope}
+            self._names.update(own)
+
+    def sentence(self, words: Iterable[Any]) -> str:
+        return "".join(map(self.text, words))
+
+    def text(self, value: Any) -> str:
+        if isinstance(value, tuple):
+            return f"({', '.join(map(self.text, value))}{',' * (len(value) == 1)})"
+        try:
+            return self._size(self._ordinary(value)) if isinstance(value, Term) else str(value)
+        except Unsupported:
+            return "?"
+
+    def _ordinary(self, size: Size) -> Any:
+        with self._algebra.sizes_at_least(ORDINARY):
+            return self._algebra.canonical(size)
+
+    def _size(self, size: Size) -> str:
+        if isinstance(size, int):
+            return str(size)
+        if size in self._names:
+            return self._names[size]
+        text = ""
+        for monomial, coefficient in sorted(size.args, key=lambda m: (not m[0], m[1] < 0)):
+            is_alone = len(monomial) == 1 and abs(coefficient) == 1
+            factors = [self._atom(number, is_alone) for number in monomial]
+            scale = [str(abs(coefficient))] * (abs(coefficient) != 1 or not factors)
+            text += "+-"[coefficient < 0] + "*".join(scale + factors)
+        return text.removeprefix("+")
+
+    def _atom(self, number: int, is_alone: bool) -> str:
+        atom, labels = self._algebra.atoms[number], self._algebra.labels
+        if poly.atom(number) in self._names:
+            return self._names[poly.atom(number)]
+        if atom.op == "positive":
+            return f"max({self._size(atom.args[0])},0)"
+        if atom.op == "select":
+            return f"({self._size(atom.args[1])}|{self._size(atom.args[2])})"
+        if not atom.args:
+            return labels.setdefault(number, f"?{len(labels)}")
+        a, b = (self._size(x) for x in atom.args)
+        a, b = (f"({x})" if set(x) & set("+-*/%") else x for x in (a, b))
+        text = f"{a}{'%' if atom.op == 'mod' else '//'}{b}"
+        return text if is_alone else f"({text})"
