@@ -7,6 +7,14 @@
 #include <string>
 #include <vector>
 
+// In TensorFlow 2.19 this header needs LLVM's, which the wheel lacks. Nothing here uses its class.
+#if __has_include("xla/stream_executor/gpu/tma_metadata.h") && !__has_include("xla/ffi/api/ffi.h")
+#define XLA_STREAM_EXECUTOR_GPU_TMA_METADATA_H_
+namespace stream_executor::gpu {
+class TmaDescriptor {};
+}  // namespace stream_executor::gpu
+#endif
+
 #include "custom_ops/attributes.h"
 #include "tensorflow/compiler/tf2xla/xla_op_kernel.h"
 #include "tensorflow/compiler/tf2xla/xla_op_registry.h"
