@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeAlias, TypeGuard
 
 from tfshapecheck.core import terms
 from tfshapecheck.core.constraints import Constraint, Row, Words
 from tfshapecheck.core.report import rows_to_show, sentence, spec_text
-from tfshapecheck.core.terms import Size, Term
+from tfshapecheck.core.terms import Shape, Size, Term
 
 
 class Step(NamedTuple):
@@ -35,10 +35,27 @@ class Equality(NamedTuple):
     origin: str
 
 
+class Line(NamedTuple):
+    """One value in the table that follows any message."""
+
+    name: str
+    spec: str
+    shape: int | tuple[int, ...]  # a step, or the sizes if tracing knew them all
+
+
+class Caret(NamedTuple):
+    """The axes at fault, as a slice of one line's shape."""
+
+    line: int
+    start: int
+    stop: int | None
+
+
 class Check(NamedTuple):
     condition: int
     message: Phrase
     equality: Equality | None = None
+    caret: Caret | None = None
 
 
 class Program(NamedTuple):
@@ -47,7 +64,7 @@ class Program(NamedTuple):
     steps: tuple[Step, ...]
     subject: str = ""
     checks: tuple[Check, ...] = ()
-    table: tuple[Phrase, ...] = ()  # one line for each value, shown after any message
+    table: tuple[Line, ...] = ()
 
 
 class Compiled(NamedTuple):
@@ -58,17 +75,14 @@ class Compiled(NamedTuple):
 def compile_checks(subject: str, deferred: Sequence[Constraint], rows: Sequence[Row]) -> Compiled:
     builder = _Builder()
     checks: dict[int, Check] = {}
+    shown = {row: index for index, row in enumerate(rows_to_show(rows, ()))}
     for constraint in deferred:
         assert isinstance(constraint.condition, Term)
         condition = builder.add(constraint.condition)
         if condition not in checks:
-            checks[condition] = Check(
-                condition, builder.phrase(constraint.words), builder.equality(constraint)
-            )
-    table = tuple(
-        builder.phrase((row.name, ": ", spec_text(row), " ", row.shape))
-        for row in rows_to_show(rows, ())
-    )
+            message, equality = builder.phrase(constraint.words), builder.equality(constraint)
+            checks[condition] = Check(condition, message, equality, _caret(constraint, shown))
+    table = tuple(Line(row.name, spec_text(row), builder.shape(row.shape)) for row in shown)
     program = Program(tuple(builder.steps), subject, tuple(checks.values()), table)
     return Compiled(program, tuple(builder.inputs))
 
@@ -99,6 +113,10 @@ class _Builder:
             else:
                 self._append(node, Step(node.op, tuple(map(self.add, node.args))))
         return self._index[value]
+
+    def shape(self, shape: Shape) -> int | tuple[int, ...]:
+        known = tuple(n for n in shape if isinstance(n, int)) if isinstance(shape, tuple) else None
+        return known if known is not None and known == shape else self.add(terms.pack(shape))
 
     def phrase(self, words: Words) -> Phrase:
         pieces: list[str | int] = []
@@ -133,6 +151,23 @@ class _Builder:
     def _append(self, value: Term | int, step: Step) -> None:
         self._index[value] = len(self.steps)
         self.steps.append(step)
+
+
+def _caret(constraint: Constraint, lines: Mapping[Row, int]) -> Caret | None:
+    """Where the constraint points, if that is a fixed distance from either end of its row."""
+    row, actual = constraint.row, constraint.actual
+    if row is None or row not in lines or constraint.axis is None:
+        return None
+    start = terms.from_right(row.shape, constraint.axis)
+    if not isinstance(start, int):
+        return None
+    if isinstance(actual, Term) and actual.op in terms.VECTORS:
+        stop = actual.args[2] if actual.op == "part" else terms.rank(row.shape)
+        if stop == terms.rank(row.shape):
+            return Caret(lines[row], start, None)
+        return Caret(lines[row], start, stop) if isinstance(stop, int) else None
+    stop = start + (len(actual) if isinstance(actual, tuple) else 1)
+    return Caret(lines[row], start, None if start < 0 == stop else stop)
 
 
 def _is_plain(size: object) -> TypeGuard[Size]:

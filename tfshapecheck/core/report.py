@@ -106,12 +106,15 @@ def _plain(value: Any) -> Any:
     return None if isinstance(value, Term) else value
 
 
+def leads(cells: Sequence[tuple[str, str]]) -> list[str]:
+    """For each name and spec, the aligned text that stands before its shape in a table."""
+    names, specs = (max((width(cell[i]) for cell in cells), default=0) for i in (0, 1))
+    return [f"  {_padded(name, names)}  {_padded(spec, specs)}  " for name, spec in cells]
+
+
 def _table(rows: Sequence[Row], failed: Sequence[Constraint]) -> list[str]:
-    name_width = max((width(row.name) for row in rows), default=0)
-    spec_width = max((width(spec_text(row)) for row in rows), default=0)
     lines = []
-    for row in rows:
-        lead = f"  {_padded(row.name, name_width)}  {_padded(spec_text(row), spec_width)}  "
+    for row, lead in zip(rows, leads([(row.name, spec_text(row)) for row in rows]), strict=True):
         if isinstance(row.shape, Term):
             lines.append(f"{lead}unknown rank")
             continue

@@ -24,7 +24,7 @@ def inline_site() -> Site:
     """The site of a check that is written in a function's body."""
     frames = [*itertools.islice(_user_frames(), 2), (None, "check"), (None, "")]
     (contract_at, function), (called_from, _) = frames[:2]
-    return Site(function, contract_at, called_from)
+    return Site(function or "<lambda>", contract_at, called_from)
 
 
 def _user_frames() -> Iterator[tuple[Location, str]]:

@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import importlib
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
@@ -47,6 +48,9 @@ INPUT_SPEC_METHOD = "_assert_input_compatibility"
 
 # How the names of the graphs of tf.data's functions begin.
 DATASET_GRAPH_PREFIX = "Dataset_"
+
+# Keeps automatic clustering, which nobody asked to weaken a check, from handing a node to XLA.
+NOT_CLUSTERED = {"_XlaCompile": AttrValue(b=False)}
 
 
 class PassesThroughRewrites:
@@ -225,3 +229,13 @@ def create_op(
 ) -> tf.Operation:
     """Adds a node to `graph`, unseen by gradient tapes, in a third of the time of `tf.raw_ops`."""
     return graph._create_op_internal(op_type, list(inputs), name=name, attrs=attrs)
+
+
+def place(op: tf.Operation, device: str) -> None:
+    op._set_device(device)
+
+
+def register_vectorizer(op_type: str, converter: Callable[[Any], tf.Operation]) -> None:
+    """`converter` gets `.op`, `.inputs` (each with `.t` and `.is_stacked`) and `.pfor`."""
+    pfor = importlib.import_module("tensorflow.python.ops.parallel_for.pfor")
+    pfor.RegisterPFor(op_type)(converter)

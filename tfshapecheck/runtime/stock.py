@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from tfshapecheck.core.program import Equality, Phrase, Program
-from tfshapecheck.core.report import Site
+from tfshapecheck.core.report import Site, sentence
 from tfshapecheck.runtime import definitions, gates, private, sources
 from tfshapecheck.runtime.definitions import BOOL, INT64, STRING, Definition
 from tfshapecheck.runtime.lowering import Lowering
@@ -89,7 +89,10 @@ def _add_asserts(program: Program, lowering: Lowering) -> tuple[str, str]:
     def pieces(phrase: Phrase) -> list[_Piece]:
         return [p if isinstance(p, str) else _Tensor(lowering.tensor(p), INT64) for p in phrase]
 
-    footer = [piece for line in program.table for piece in pieces(("; ", *line))]
+    footer: list[_Piece] = []
+    for name, spec, shape in program.table:
+        shown_shape = shape if isinstance(shape, int) else sentence((shape,))
+        footer += pieces((f"; {name}: {spec} ", shown_shape))
     footer.append(_Tensor(out.inputs[-1], STRING))
     equalities = [check.equality for check in program.checks if check.equality]
     shown = max(_MOST_SIZES_SHOWN, sum(len(one.actual) for one in equalities))

@@ -6,11 +6,13 @@ import zlib
 from collections.abc import Iterable, Mapping, Sequence
 
 from tfshapecheck.core import terms
+from tfshapecheck.core.errors import width
 from tfshapecheck.core.program import Phrase, Program, Step, compile_value
-from tfshapecheck.runtime.native import tables
+from tfshapecheck.core.report import leads
 
 FORMAT_VERSION = 1
 _NO_STEP = -1
+_END = 2**63 - 1  # as the stop of a slice
 
 
 def encode(
@@ -37,18 +39,22 @@ def encode(
                 pairs.append(("", moved[piece]))
         return _list(_line(text, step) for text, step in pairs)
 
-    table = tables.Table(program)
+    table = zip(leads([line[:2] for line in program.table]), program.table, strict=True)
     rows = [
-        _line(lead, width, moved[shape] if isinstance(shape, int) else steps.constants(shape))
-        for lead, width, shape in table.lines()
+        _line(lead, width(lead), moved[shape] if isinstance(shape, int) else steps.constants(shape))
+        for lead, (_, _, shape) in table
     ]
     checks = [
         _line(
             moved[check.condition],
             steps.add("all", *(moved[premise] for premise in premises)),
             _list(
-                _line(row, steps.add("const", start), steps.add("const", stop))
-                for row, start, stop in table.marks(check.message)
+                _line(
+                    row,
+                    steps.add("const", start),
+                    steps.add("const", _END if stop is None else stop),
+                )
+                for row, start, stop in ([check.caret] if check.caret else [])
             ),
             phrase(check.message),
         )

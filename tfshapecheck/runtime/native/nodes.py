@@ -13,7 +13,6 @@ from tfshapecheck.core.report import Site
 from tfshapecheck.runtime import private, sources
 from tfshapecheck.runtime.native import encoding
 from tfshapecheck.runtime.native.loading import load_ops
-from tfshapecheck.runtime.native.private_native import NOT_CLUSTERED, place
 from tfshapecheck.runtime.native.vectorizing import CHECK_SHAPES, CHECK_VALUES
 from tfshapecheck.runtime.sources import ShapeOf, Source
 
@@ -54,7 +53,7 @@ def emit_checks(program: Program, inputs: Sequence[Source], site: Site) -> tf.Op
     attrs = {**attrs, "T": types, "whereabouts": _text(site.whereabouts)}
     op = private.create_op(graph, CHECK_SHAPES, [*tensors, *integers], "tfshapecheck", attrs)
     if device:
-        place(op, device)
+        private.place(op, device)
     return op
 
 
@@ -81,7 +80,7 @@ def emit_value_check(
         "finite": private.AttrValue(b=finite),
         "lead": _text(lead),
         "whereabouts": _text(whereabouts),
-        **NOT_CLUSTERED,
+        **private.NOT_CLUSTERED,
     }
     inputs = [tf.convert_to_tensor(one) for one in (tensor, low, high) if one is not None]
     graph = tf.compat.v1.get_default_graph()
@@ -97,7 +96,7 @@ def _attributes(program: Program, lists: tuple[int, ...]) -> tuple[list[int], di
         "program": private.AttrValue(s=encoding.encode(program, positions, len(order))),
         "size_count": private.AttrValue(i=lists.count(_SIZES)),
         "value_count": private.AttrValue(i=lists.count(_VALUES)),
-        **NOT_CLUSTERED,
+        **private.NOT_CLUSTERED,
     }
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfshapecheck.runtime import private
-from tfshapecheck.runtime.native.private_native import register_vectorizer
+from tfshapecheck.runtime.private import register_vectorizer
 
 CHECK_SHAPES = "TfshapecheckShapes"
 CHECK_VALUES = "TfshapecheckValues"
