@@ -191,10 +191,11 @@ def test_scope(any_mode):
         any_mode.run(body, *ones((2, 3), (2, 6, 4)))
 
 
-def test_xla_shows_both_sizes():
-    function = as_decorator(Case("", ("b t", "b t"), [], [], ""))
+@pytest.mark.parametrize("spec", ["b t", "b 5"])
+def test_xla_shows_both_sizes(spec):
+    function = as_decorator(Case("", ("b t", spec), [], [], ""))
     XLA.run(function, *ones((2, 5), (2, 5)))
-    with rejected("y axis 1 t") as caught:
+    with rejected("y axis 1") as caught:
         XLA.run(function, *ones((2, 5), (2, 1)))
     assert "in [0, 1], but got 5" in str(caught.value)
 

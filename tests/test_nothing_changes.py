@@ -89,7 +89,8 @@ def test_no_static_shape_is_claimed():
     assert function.structured_outputs.shape.as_list() == [None, None]
 
 
-def test_side_effects_wait_for_the_check(mode):
+def test_side_effects_wait_for_the_check(any_mode):
+    mode = any_mode
     counter = tf.Variable(0)
 
     @sc.checked(x="n", y="n")
@@ -97,7 +98,7 @@ def test_side_effects_wait_for_the_check(mode):
         counter.assign_add(1)
         return x
 
-    if mode.name == "saved-model":
+    if mode.name.endswith("saved-model"):
         pytest.skip("the reloaded function has a counter of its own")
     function = mode.prepare(body, ones([2], [1]))
     for _ in range(3 if mode.xla else 20):
@@ -134,7 +135,9 @@ def test_a_variable_can_be_made_in_the_body(jit_compile, initial):
         function(tf.ones((1, 1)))
 
 
-def test_the_backward_pass_waits_for_the_check(mode):
+def test_the_backward_pass_waits_for_the_check(any_mode):
+    mode = any_mode
+
     @sc.checked(x="b t", y="b t")
     def loss(x, y):
         return tf.reduce_sum(x + y)

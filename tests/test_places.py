@@ -116,6 +116,17 @@ def test_a_scope_reaches_into_a_branch_and_nothing_leaks_out(place, mode):
         mode.run(body, *BAD)
 
 
+def test_a_size_for_each_row_of_a_vectorized_map():
+    def body(x, y):
+        sizes = tf.stack([tf.shape(y)[1], tf.shape(x)[1]])
+        return tf.vectorized_map(lambda t: sc.check(y, "_ t", t=t, name="y") + 1, sizes)
+
+    XLA.run(body, *GOOD)
+    NONE_DIMS.run(body, *GOOD)
+    with rejected(SAYS):
+        NONE_DIMS.run(body, *BAD)
+
+
 def test_branches_may_bind_a_name_differently():
     def body(x):
         scope = sc.Scope()
@@ -146,6 +157,13 @@ PIPELINES = {
 }
 
 
+@pytest.fixture(params=["stock", "native"])
+def engine(request):
+    with sc.config_context(engine=request.param):
+        yield
+
+
+@pytest.mark.usefixtures("engine")
 @pytest.mark.parametrize("name", PIPELINES)
 def test_pipelines_check_each_element_and_can_be_checkpointed(name, tmp_path):
     iterator = iter(PIPELINES[name](pairs(5)))
@@ -157,6 +175,16 @@ def test_pipelines_check_each_element_and_can_be_checkpointed(name, tmp_path):
     assert len(list(iterator)) == 2
     with rejected("axis 1 is 1, but t = 5"):
         list(PIPELINES[name](pairs(1)))
+
+
+@pytest.mark.usefixtures("engine")
+def test_a_value_check_in_a_pipeline_can_be_checkpointed(tmp_path):
+    spec = sc.Spec("", values=sc.within(0, 2))
+    iterator = iter(sc.check_dataset(tf.data.Dataset.range(3), spec))
+    assert next(iterator) == 0
+    tf.train.Checkpoint(iterator=iterator).save(tmp_path / "iterator")
+    with rejected("element is 2, but must be in [0, 2)"):
+        list(iterator)
 
 
 def test_check_dataset_keeps_order_cardinality_and_structure():

@@ -53,7 +53,7 @@ def add_gates(
         # One gate each, since a size that depends on data disables its whole slice. They run in
         # order, so that the error is the one that the other modes give first.
         whole = steps[check.condition]
-        name = f"{_label(program.subject)}/{_label(_text(check.message))}"
+        name = f"{_label(program.subject.replace('<lambda>', 'lambda'))}/{_label(_text(check.message))}"
         name += f"/{_label(place)}/gate" if place else ""
         for condition in filter(
             known.__getitem__, whole.args if whole.op == "all" else [check.condition]

@@ -126,7 +126,8 @@ def follows_from_shapes(source: Source) -> bool:
             if not outer:
                 return False
             stack += outer
-        elif op.op_def.is_stateful or not op.inputs:
+        # PlaceholderWithDefault is how vectorized_map stands for the index of each row.
+        elif op.op_def.is_stateful or not op.inputs or op.type == "PlaceholderWithDefault":
             return False
         stack += op.inputs
     return True
