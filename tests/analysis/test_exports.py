@@ -35,6 +35,7 @@ def test_an_export_as_json_and_reloaded(axis, tmp_path, capsys):
     assert cli.main(cli.parse(["", "verify", str(tmp_path), "--json"])) == 1 - axis
     result = json.loads(capsys.readouterr().out)
     (function,) = result["functions"]
+    assert function["name"] in ("<lambda>", "lambda")
     assert result["ok"] == function["ok"] == bool(axis)
     assert [one["message"] for one in function["findings"]] == [SAYS][axis:]
     assert [one["shape"] for one in function["contracts"]][:2] == ["(b, t)"] * 2

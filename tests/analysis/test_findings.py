@@ -104,6 +104,10 @@ VALID = {
     "ragged": (lambda x: sc.check(x, "b ~t") * 2, tf.RaggedTensorSpec([None, None])),
     "sparse": (lambda x: sc.check(x, "n n").values, tf.SparseTensorSpec([None, None])),
     "an op's own assert": (tf.image.flip_left_right, *unknown(3)),
+    "a v1 function inside": (
+        lambda y, x, n: tf.nn.ctc_loss(y, x, n, n, logits_time_major=False),
+        *(sc.Spec("b s", dtype=tf.int32), "b t 5", sc.Spec("b", dtype=tf.int32)),
+    ),
     "checked ops": (lambda x, y: sc.ops.matmul(x, y) + 1, "b d", "d e"),
 }
 

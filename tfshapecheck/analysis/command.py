@@ -15,7 +15,7 @@ def verify_export(directory: str, as_json: bool = False) -> int:
         OSError: If `directory` holds no SavedModel, or one with no `tf.function`.
         SpecError: If its contracts are damaged, or in a newer format.
     """
-    reports = [analyse(function, function.name) for function in graphs.from_export(directory)]
+    reports = [analyse(function, name) for name, function in graphs.from_export(directory)]
     if not reports:
         raise OSError(f"the SavedModel in {directory} holds no tf.function to verify")
     ok = all(report.ok for report in reports)

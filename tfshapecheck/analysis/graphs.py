@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 import tensorflow as tf
 
 from tfshapecheck.analysis import private_graphs
+from tfshapecheck.analysis.algebra import Unsupported
 from tfshapecheck.core.report import Location
 from tfshapecheck.runtime import callers
 
@@ -20,6 +21,7 @@ Tensor: TypeAlias = tuple[str, int]  # a node's name, and one of its outputs
 StaticShape: TypeAlias = tuple[int | None, ...] | None
 
 _FOLDER = os.path.dirname(__file__) + os.sep
+_SAVED_GRADIENT = "internal_grad_fn"
 _CHECK_FUNCTION = "tfshapecheck_check_"
 _VALUE_CHECK = re.compile(r"(?:^|/)tfshapecheck_values(?:_\d+)?(?:/|$)")
 
@@ -149,6 +151,8 @@ def from_graph(graph: Any, is_compiled: bool = False) -> Function:
         found = private_graphs.function(graph, name)
         if _CHECK_FUNCTION in name:  # it was never traced, so it has no graph
             return from_definition(found.cached_definition, {}, callee)
+        if not hasattr(found, "graph"):  # a v1 Defun
+            raise Unsupported
         return from_graph(found.graph)
 
     nodes = {op.name: _from_op(op) for op in graph.get_operations()}
@@ -175,22 +179,27 @@ def _from_op(op: tf.Operation) -> Node:
     )
 
 
-def from_export(directory: str) -> list[Function]:
-    """The functions that a SavedModel offers, less those that another of them calls."""
+def from_export(directory: str) -> list[tuple[str, Function]]:
+    """The functions that a SavedModel offers, each once, with their names."""
     entries = []
     for meta_graph in private_graphs.saved_model(directory).meta_graphs:
         definitions = {one.signature.name: one for one in meta_graph.graph_def.library.function}
         ops = {op.name: op for op in meta_graph.meta_info_def.stripped_op_list.op}
+        ops |= {name: one.signature for name, one in definitions.items()}  # v1 calls by name
         load = _loader(definitions, ops)
         offered = sorted(meta_graph.object_graph_def.concrete_functions)
         # A signature only passes its arguments on, perhaps with more of their sizes known.
-        called = {
-            node.attr["f"].func.name
+        wrapped = {
+            name: node.attr["f"].func.name
             for name in offered
             for node in definitions[name].node_def
             if "f" in node.attr and "signature_wrapper" in name
         }
-        entries += [load(name) for name in offered if name not in called]
+        entries += [
+            (_python_name(wrapped.get(name, name)), load(name))
+            for name in offered
+            if name not in wrapped.values() and _python_name(name) != _SAVED_GRADIENT
+        ]
     return entries
 
 

@@ -154,6 +154,8 @@ class Inference:
             self._merged(node, shapes[index] if index < len(shapes) else None, static)
             for index, static in enumerate(node.shapes)
         ]
+        if shapes and len(shapes) < len(outputs):  # the rest are a kernel's scratch space
+            self.unknown.pop(node, None)
         for index, value in enumerate(outputs):
             self._annotate(call, index, value)
         return outputs
