@@ -13,6 +13,8 @@ import runpy
 
 import pytest
 
+import tfshapecheck as sc
+
 ROOT = pathlib.Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 EXAMPLE = re.compile(r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.DOTALL | re.MULTILINE)
@@ -42,6 +44,14 @@ def test_page(page, tmp_path, monkeypatch):
         expected, actual = without_locations(shown), without_locations(output.getvalue())
         flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
         assert doctest.OutputChecker().check_output(expected, actual, flags), actual
+
+
+def test_every_public_name_has_an_entry():
+    entries = re.findall(
+        r"^::: tfshapecheck\.(\w+)$", (ROOT / "docs/reference.md").read_text(), re.M
+    )
+    assert sorted(entries) == sorted(sc.__all__)
+    assert all(getattr(sc, name) is not None for name in entries)
 
 
 def test_the_quick_start_catches_its_mistake_in_every_mode(capsys):

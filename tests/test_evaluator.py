@@ -187,6 +187,14 @@ def test_what_is_not_linear_binds_nothing(spec):
         sc.checked(x=spec)(lambda x: x)
 
 
+def test_what_is_certain_is_not_deferred():
+    assert terms.rank(terms.vector(0, 3)) == 3
+    assert terms.le(0, terms.rank(terms.vector(0))) is True
+    assert terms.mod(terms.scalar(0), 1) == 0
+    for neutral in (terms.mul, terms.div):
+        assert neutral(terms.scalar(0), 1) is terms.scalar(0)
+
+
 def test_a_run_compares_only_the_ragged_axes_that_it_covers():
     a = tf.ragged.constant([[[1], [2, 3]], [[4]]])
     other_inside, other_outside = (

@@ -77,6 +77,19 @@ def test_stock_layers(lib, name):
             mode.run(run, *ones(*bad))
 
 
+@pytest.mark.parametrize("name", LAYERS)
+def test_a_layer_can_be_enforced_before_it_is_built(lib, name):
+    make, good, bad, says, call = (*LAYERS[name], plain)[:5]
+    layer = sc.keras.enforce(make(lib.layers))
+
+    def run(*inputs):
+        return call(layer, *inputs)
+
+    run(*ones(*good))
+    with rejected(says):
+        NONE_DIMS.run(run, *ones(*bad))
+
+
 @pytest.mark.parametrize("wrong", [-1, 5])
 def test_embedding_ids(lib, wrong):
     layer = sc.keras.enforce(lib.layers.Embedding(5, 2))

@@ -1,6 +1,7 @@
 """What the package assumes of TensorFlow's and Keras's private names."""
 
 import functools
+import pathlib
 import threading
 
 import keras
@@ -190,3 +191,39 @@ def test_hold_consumers():
             private.hold_consumers([x.op], check)
             assert set((-x).op.control_inputs) == {check, other}
         assert [(-x).op.control_inputs, (-y).op.control_inputs] == [[check], []]
+
+
+def test_attributes_and_functions_survive_an_export(tmp_path):
+    inner = tf.function(lambda x: -x, jit_compile=True)
+
+    def outer(x):
+        y = inner(x)
+        private.set_texts(y.op, "_note", [b"text"])
+        called = private.called_function(y.graph, y.op.get_attr("f").name)
+        assert called.cached_definition.attr[private.MUST_COMPILE].b
+        return y
+
+    module = tf.Module()
+    module.f = tf.function(outer, [tf.TensorSpec([2])], autograph=False)
+    tf.saved_model.save(module, tmp_path)
+    library = private.saved_model(str(tmp_path)).meta_graphs[0].graph_def.library
+    (node,) = (n for f in library.function for n in f.node_def if "_note" in n.attr)
+    assert list(node.attr["_note"].list.s) == [b"text"]
+    assert private.OUTPUT_SHAPES in node.attr
+    assert private.op_definition(node.op).name == node.op
+
+
+def test_the_files_of_an_assert():
+    graph = graph_of(lambda x: tf.debugging.Assert(x, [1]) and x, tf.TensorSpec([], tf.bool))
+    (op,) = (op for op in graph.get_operations() if op.type == "Assert")
+    files = [pathlib.Path(frame.filename).name for frame in op.traceback]
+    inner = files[len(files) - files[::-1].index("test_private.py") :]
+    assert next(file for file in inner if file not in private.WRAPPER_FILES) in private.ASSERT_FILES
+
+
+@pytest.mark.parametrize("library", ["keras", "tf_keras"])
+def test_model_inputs(library):
+    lib = pytest.importorskip(library)
+    inputs = {"a": lib.Input((1,))}
+    assert private.model_inputs(lib.Model(inputs, inputs["a"] * 2))["a"] is inputs["a"]
+    assert private.model_inputs(lib.layers.Dense(1)) is None

@@ -27,13 +27,18 @@ __all__ = [
     "attribute",
     "check",
     "check_dataset",
+    "check_order",
     "checked",
     "config_context",
     "each",
     "finite",
+    "keras",
+    "load_ops",
+    "ops",
     "optional",
     "register_type",
     "set_config",
+    "verify",
     "within",
 ]
 
@@ -54,7 +59,11 @@ _LAZY = {
     "verify": "tfshapecheck.analysis",
 }
 
-if not TYPE_CHECKING:
+if TYPE_CHECKING:
+    from tfshapecheck import keras, ops
+    from tfshapecheck.analysis import check_order, verify
+    from tfshapecheck.runtime.native import load_ops
+else:
 
     def __getattr__(name: str) -> Any:
         if name not in _LAZY:

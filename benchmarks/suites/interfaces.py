@@ -1,5 +1,6 @@
 """Each way to write a check, on contracts other than the plain one, beside the peers."""
 
+import compileall
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -224,20 +225,24 @@ def graphs() -> Iterator[Result]:
 
 
 def dataset() -> Iterator[Result]:
-    rows = tf.data.Dataset.from_tensor_slices((tf.ones([8000, 128]), tf.ones([8000]))).batch(256)
-    pipelines = {"unchecked": rows, "ours": sc.check_dataset(rows, ("b 128", "b"))}
-    drains = {
-        who: repeated(lambda data=data: sum(1 for _ in data), 1) for who, data in pipelines.items()
-    }
-    seconds = best_seconds(drains, 60)
-    yield Result(
-        "check_dataset, batches of 256",
-        "ms",
-        seconds["ours"] * 1e3,
-        "unchecked",
-        seconds["unchecked"] * 1e3,
-        1 / 0.95,
-    )
+    rows = tf.data.Dataset.from_tensor_slices((tf.ones([8000, 128]), tf.ones([8000])))
+    batches = rows.repeat(16).batch(256)
+    pipelines = {"unchecked": batches, "ours": sc.check_dataset(batches, ("b 128", "b"))}
+
+    def started(data: Any) -> Callable[[], Any]:
+        iterator = iter(data)
+        next(iterator)
+        return lambda: sum(1 for _ in iterator)
+
+    prefetched = {who: data.prefetch(1) for who, data in pipelines.items()}
+    for name, trial, datasets, allowed in [
+        ("500 batches of 256", started, pipelines, 1 / 0.95),
+        ("the same, prefetched", started, prefetched, 1 / 0.95),
+        ("the first batch", lambda data: partial(started, data), pipelines, None),
+    ]:
+        seconds = best_seconds({who: partial(trial, data) for who, data in datasets.items()})
+        ours, theirs = seconds["ours"] * 1e3, seconds["unchecked"] * 1e3
+        yield Result(f"check_dataset, {name}", "ms", ours, "unchecked", theirs, allowed)
 
 
 def importing() -> Iterator[Result]:
@@ -245,6 +250,8 @@ def importing() -> Iterator[Result]:
         "import time; a = time.perf_counter(); import tensorflow; b = time.perf_counter(); "
         "import tfshapecheck; print(b - a, time.perf_counter() - b)"
     )
+    # With compiled bytecode, as after an install.
+    compileall.compile_dir(sc.__path__[0], quiet=1)
     runs = [
         subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
         for _ in range(3)

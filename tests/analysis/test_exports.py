@@ -12,7 +12,7 @@ from tests.analysis import exported
 from tests.analysis.faults import FAULTS
 from tfshapecheck import cli
 from tfshapecheck.analysis.command import verify_export
-from tfshapecheck.runtime import private_recording, recording
+from tfshapecheck.runtime import private, recording
 
 TESTS = pathlib.Path(__file__).parent.parent
 MATRIX = tf.TensorSpec([None, None])
@@ -97,7 +97,7 @@ def test_a_graph_that_a_session_may_have_run_is_left_alone():
 def test_a_record_that_cannot_be_read(texts, says):
     concrete = tf.function(lambda x: sc.check(x, "n n")).get_concrete_function(MATRIX)
     assert sc.verify(concrete).ok
-    private_recording.set_texts(concrete.inputs[0].op, recording.ATTRIBUTE, texts)
+    private.set_texts(concrete.inputs[0].op, recording.ATTRIBUTE, texts)
     with pytest.raises(sc.SpecError, match=says):
         sc.verify(concrete)
 

@@ -12,10 +12,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 import tensorflow as tf
 
-from tfshapecheck.analysis import private_graphs
 from tfshapecheck.analysis.algebra import Unsupported
 from tfshapecheck.core.report import Location
-from tfshapecheck.runtime import callers
+from tfshapecheck.runtime import callers, private
 
 Tensor: TypeAlias = tuple[str, int]  # a node's name, and one of its outputs
 StaticShape: TypeAlias = tuple[int | None, ...] | None
@@ -36,7 +35,7 @@ class Frame(NamedTuple):
 
     @property
     def is_users(self) -> bool:
-        return self.function != callers.WRAPPER_NAME and callers._is_users(self.file)
+        return self.function != callers.WRAPPER_NAME and callers.is_users(self.file)
 
 
 @dataclass(eq=False)
@@ -148,7 +147,7 @@ def from_graph(graph: Any, is_compiled: bool = False) -> Function:
 
     @functools.cache
     def callee(name: str) -> Function:
-        found = private_graphs.function(graph, name)
+        found = private.called_function(graph, name)
         if _CHECK_FUNCTION in name:  # it was never traced, so it has no graph
             return from_definition(found.cached_definition, {}, callee)
         if not hasattr(found, "graph"):  # a v1 Defun
@@ -182,7 +181,7 @@ def _from_op(op: tf.Operation) -> Node:
 def from_export(directory: str) -> list[tuple[str, Function]]:
     """The functions that a SavedModel offers, each once, with their names."""
     entries = []
-    for meta_graph in private_graphs.saved_model(directory).meta_graphs:
+    for meta_graph in private.saved_model(directory).meta_graphs:
         definitions = {one.signature.name: one for one in meta_graph.graph_def.library.function}
         ops = {op.name: op for op in meta_graph.meta_info_def.stripped_op_list.op}
         ops |= {name: one.signature for name, one in definitions.items()}  # v1 calls by name
@@ -216,7 +215,7 @@ def from_definition(
 ) -> Function:
     """The function that a `FunctionDef` holds. `ops` defines those that are not registered."""
     outputs = {
-        node.name: _output_offsets(node, ops.get(node.op) or private_graphs.op_definition(node.op))
+        node.name: _output_offsets(node, ops.get(node.op) or private.op_definition(node.op))
         for node in definition.node_def
     }
 
@@ -236,9 +235,9 @@ def from_definition(
             [tensor(text) for text in node.input if not text.startswith("^")],
             [text[1:] for text in node.input if text.startswith("^")],
             _shapes(node.attr, outputs[node.name][""]),
-            _with_defaults(node, private_graphs.op_definition(node.op)),
+            _with_defaults(node, private.op_definition(node.op)),
         )
-    compiled = definition.attr.get(private_graphs.MUST_COMPILE)
+    compiled = definition.attr.get(private.MUST_COMPILE)
     return Function(
         _python_name(definition.signature.name),
         arguments,
@@ -273,7 +272,7 @@ def _output_offsets(node: Any, op: Any) -> dict[str, int]:
 
 
 def _shapes(attrs: Any, count: int) -> list[StaticShape]:
-    stored = attrs.get(private_graphs.OUTPUT_SHAPES)
+    stored = attrs.get(private.OUTPUT_SHAPES)
     shapes = [static_shape(shape) for shape in stored.list.shape] if stored else []
     return [*shapes, *[None] * count][:count]
 

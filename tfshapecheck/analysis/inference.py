@@ -9,7 +9,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tfshapecheck.analysis import arithmetic, baked, lists, order, private_graphs, raw_ops
+from tfshapecheck.analysis import arithmetic, baked, lists, order, raw_ops
 from tfshapecheck.analysis.algebra import Algebra, Unsupported
 from tfshapecheck.analysis.contracts import Application
 from tfshapecheck.analysis.frames import Frame
@@ -21,6 +21,7 @@ from tfshapecheck.analysis.values import Call, Value, common_value, filled
 from tfshapecheck.core import terms
 from tfshapecheck.core.constraints import Constraint
 from tfshapecheck.core.terms import Condition, Term
+from tfshapecheck.runtime import private
 
 
 def analyse(function: Function, name: str) -> Report:
@@ -234,9 +235,7 @@ class Inference:
     # Control flow.
 
     def _call(self, frame: Frame, node: Node, inputs: list[Value]) -> list[Value]:
-        marked = (
-            private_graphs.MUST_COMPILE in node.attrs and node.attrs[private_graphs.MUST_COMPILE].b
-        )
+        marked = private.MUST_COMPILE in node.attrs and node.attrs[private.MUST_COMPILE].b
         return self._enter(self._callee(frame, node, "f"), inputs, frame.is_compiled or marked)
 
     def _callee(self, frame: Frame, node: Node, attr: str) -> Function:

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import tensorflow as tf
 
-from tfshapecheck.analysis import private_graphs
 from tfshapecheck.analysis.graphs import Function, Node
 from tfshapecheck.analysis.records import Record, Records
 from tfshapecheck.analysis.report import Finding
+from tfshapecheck.runtime import private
 
 _TIE = "checked"  # the name of the Identity that `runtime.tying` adds
 _RANK_WORDS = b" has rank"
@@ -178,8 +178,8 @@ def _is_users(node: Node) -> bool:
         if frame.is_users:
             break
         inner.append(os.path.basename(frame.file))
-    called = [file for file in inner if file not in private_graphs.WRAPPER_FILES]
-    return bool(called) and called[-1] in private_graphs.ASSERT_FILES
+    called = [file for file in inner if file not in private.WRAPPER_FILES]
+    return bool(called) and called[-1] in private.ASSERT_FILES
 
 
 def _guards_something(function: Function, node: Node) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfshapecheck.analysis import graphs, private_graphs
+from tfshapecheck.analysis import graphs
 from tfshapecheck.analysis.inference import analyse
 from tfshapecheck.analysis.judging import INPUTS
 from tfshapecheck.analysis.report import Finding, Report
@@ -44,7 +44,7 @@ def verify(fn: Any, *specs: Any) -> Report:
         concrete = _traced(fn, specs)
     except ValueError as error:
         return Report(name or type(fn).__name__, (_from_tracing(error),))
-    marked = concrete.function_def.attr.get(private_graphs.MUST_COMPILE)
+    marked = concrete.function_def.attr.get(private.MUST_COMPILE)
     is_compiled = (marked is not None and marked.b) or getattr(fn, "jit_compile", None) is True
     function = graphs.from_graph(concrete.graph, is_compiled)
     return analyse(function, name or function.name)
@@ -89,7 +89,7 @@ def _traced(fn: Any, specs: tuple[Any, ...]) -> Any:
 
 
 def _model_inputs(model: Any) -> Any:
-    inputs = private_graphs.model_inputs(model)
+    inputs = private.model_inputs(model)
     if inputs is None:
         raise TypeError(f"{model.name} does not know its inputs, so verify needs a spec for each")
     return tf.nest.map_structure(lambda one: tf.TensorSpec(one.shape, one.dtype), inputs)

@@ -7,7 +7,11 @@ from tfshapecheck.runtime import check_layer, keras_objects
 
 __all__ = ["Check", "enforce"]
 
-# The layer of whichever library `tf.keras` is.
 Check = check_layer.layer_class(
     "tf_keras" if keras_objects.is_legacy(tf.keras.layers.Layer) else "keras"
 )
+"""`Check(spec, /, *, where=None, name=None, **sizes)`: a layer that checks its inputs.
+
+It passes them on with their masks and dtypes. Sizes are ints, or lists of ints. The class belongs
+to whichever library `tf.keras` is.
+"""

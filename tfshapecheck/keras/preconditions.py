@@ -154,7 +154,7 @@ def _recurrent(layer: Any, name: str, inputs: Any, arguments: Arguments) -> Iter
     is_plain = _family(first) in _GATES and keras_objects.is_stock(type(first).call) and first.built
     batch = tf.nest.flatten(rnn.states)[0].shape[0] if getattr(rnn, "stateful", False) else "b"
     lead = ["t", batch] if getattr(rnn, "time_major", False) else [batch, "t"]
-    yield name, inputs, _text([*lead, first.kernel.shape[0] if is_plain else "..."])
+    yield name, inputs, _text([*lead, _features(first) if is_plain else "..."])
     yield "mask", arguments.get("mask"), _text([batch, "t", "..."])
     states, widths = (
         arguments.get("initial_state"),
@@ -229,10 +229,15 @@ def _depthwise(layer: Any) -> Shapes:
     return {"depthwise_kernel": kernel, "pointwise_kernel": pointwise, "bias": (layer.filters,)}
 
 
+def _features(cell: Any) -> int | None:
+    # Keras 3 marks a cell as built before it has weights.
+    return cell.kernel.shape[0] if hasattr(cell, "kernel") else None
+
+
 def _cell(layer: Any) -> Shapes:
     width = layer.units * _GATES[_family(layer)]
     bias = (2, width) if getattr(layer, "reset_after", False) else (width,)
-    kernel = (layer.kernel.shape[0], width)
+    kernel = (_features(layer), width)
     return {"kernel": kernel, "recurrent_kernel": (layer.units, width), "bias": bias}
 
 

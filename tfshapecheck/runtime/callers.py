@@ -29,12 +29,12 @@ def inline_site() -> Site:
 
 def _user_frames() -> Iterator[tuple[Location, str]]:
     for file, line, function in private.stack():
-        if function != WRAPPER_NAME and _is_users(file):
+        if function != WRAPPER_NAME and is_users(file):
             yield Location(file, line), function
 
 
 @functools.lru_cache(maxsize=4096)
-def _is_users(file: str) -> bool:
+def is_users(file: str) -> bool:
     paths = sysconfig.get_paths()
     in_standard_library = file.startswith((paths["stdlib"] + os.sep, "<frozen ")) and (
         not file.startswith((paths["purelib"], paths["platlib"]))

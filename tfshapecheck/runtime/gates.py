@@ -48,12 +48,12 @@ def add_gates(
         known.append(
             from_shapes[args[0]] if is_input else op == "const" or all(known[a] for a in args)
         )
-    last = None
+    last, subject = None, _label(program.subject.replace("<lambda>", "lambda"))
     for check in program.checks:
         # One gate each, since a size that depends on data disables its whole slice. They run in
         # order, so that the error is the one that the other modes give first.
         whole = steps[check.condition]
-        name = f"{_label(program.subject.replace('<lambda>', 'lambda'))}/{_label(_text(check.message))}"
+        name = f"{subject}/{_label(_text(check.message))}"
         name += f"/{_label(place)}/gate" if place else ""
         for condition in filter(
             known.__getitem__, whole.args if whole.op == "all" else [check.condition]

@@ -17,6 +17,7 @@ from tensorflow.python.autograph.impl import api as autograph
 from tensorflow.python.eager import context
 from tensorflow.python.eager.polymorphic_function import atomic_function, tf_method_target
 from tensorflow.python.framework import op_def_registry, tensor_util
+from tensorflow.python.saved_model import loader_impl
 from tensorflow.python.util import tf_stack
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -51,6 +52,14 @@ DATASET_GRAPH_PREFIX = "Dataset_"
 
 # Keeps automatic clustering, which nobody asked to weaken a check, from handing a node to XLA.
 NOT_CLUSTERED = {"_XlaCompile": AttrValue(b=False)}
+
+# Attributes of a function that XLA must compile, and of an exported node.
+MUST_COMPILE = "_XlaMustCompile"
+OUTPUT_SHAPES = "_output_shapes"
+
+# The files whose functions `tf.debugging` exports, and those that a call passes on its way there.
+ASSERT_FILES = ("check_ops.py", "control_flow_assert.py")
+WRAPPER_FILES = ("api.py", "dispatch.py", "traceback_utils.py", "tf_should_use.py")
 
 
 class PassesThroughRewrites:
@@ -202,7 +211,7 @@ def hold_consumers(producers: Iterable[tf.Operation], check: tf.Operation) -> No
 
 def output_name(op_type: str, index: int) -> str:
     """How a function definition refers to an output of a node, after the node's name."""
-    outputs = op_def_registry.get(op_type).output_arg
+    outputs = op_definition(op_type).output_arg
     return f"{outputs[index].name}:0" if len(outputs) > 1 else f"{outputs[0].name}:{index}"
 
 
@@ -239,3 +248,32 @@ def register_vectorizer(op_type: str, converter: Callable[[Any], tf.Operation]) 
     """`converter` gets `.op`, `.inputs` (each with `.t` and `.is_stacked`) and `.pfor`."""
     pfor = importlib.import_module("tensorflow.python.ops.parallel_for.pfor")
     pfor.RegisterPFor(op_type)(converter)
+
+
+def called_function(graph: tf.Graph, name: str) -> Any:
+    """A function that `graph` calls, with its `graph` and its `cached_definition`."""
+    return graph._get_function(name)
+
+
+def model_inputs(model: Any) -> Any:
+    """A Keras model's placeholders, in the nest that it is called with; None if it has none."""
+    for name in ("_inputs_struct", "_nested_inputs"):  # Keras 3, and tf_keras
+        if (found := getattr(getattr(model, "_functional", None) or model, name, None)) is not None:
+            return found
+    return None
+
+
+def op_definition(op_type: str) -> Any:
+    return op_def_registry.get(op_type)
+
+
+def saved_model(directory: str) -> Any:
+    """The export's proto. Nothing in it is run, and its ops need not be registered."""
+    return loader_impl.parse_saved_model(directory)
+
+
+def set_texts(op: tf.Operation, name: str, texts: Sequence[bytes]) -> None:
+    """Sets an attribute of an op that exists already."""
+    value = AttrValue()
+    value.list.s.extend(texts)
+    op._set_attr(name, value)

@@ -17,7 +17,7 @@ import tensorflow as tf
 
 from tfshapecheck.core.report import Site
 from tfshapecheck.core.terms import Term
-from tfshapecheck.runtime import config, private, private_recording
+from tfshapecheck.runtime import config, private
 from tfshapecheck.runtime.sources import Contents, Source
 from tfshapecheck.spec.contract import RESULT, Contract
 
@@ -162,4 +162,4 @@ def _append(op: tf.Operation, *records: bytes) -> None:
     texts = op.node_def.attr[ATTRIBUTE].list.s
     is_marked = header in texts[:1]
     if records or not is_marked:
-        private_recording.set_texts(op, ATTRIBUTE, [*(texts if is_marked else [header]), *records])
+        private.set_texts(op, ATTRIBUTE, [*(texts if is_marked else [header]), *records])

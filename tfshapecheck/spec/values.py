@@ -28,8 +28,6 @@ class Within:
 
 @dataclass(frozen=True)
 class Finite:
-    """No NaN and no infinity."""
-
     def __call__(self) -> Finite:
         return self  # so that finite() means the same, beside within(...)
 
@@ -37,6 +35,7 @@ class Finite:
 Values: TypeAlias = Within | Finite
 
 finite = Finite()
+"""For `Spec(values=...)`: no NaN and no infinity."""
 
 
 def within(low: Limit = None, high: Limit = None, *, closed: bool = False) -> Within:
