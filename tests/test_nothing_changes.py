@@ -174,3 +174,16 @@ def test_grappler_cannot_assume_the_check_away(shape):
     function(*ones((2, 3), (3, 4)))
     with rejected("k 5 3"):
         function(*ones((2, 5), (3, 4)))
+
+
+@pytest.mark.parametrize("engine", ["stock", "native"])
+@pytest.mark.parametrize("shape", [[None, None], None])
+def test_xla_does_not_recompile_for_new_values(shape, engine):
+    @sc.checked(x="b 2*h", y="b h", returns="b t>=1")
+    def body(x, y):
+        return x[:, : sc.Scope.current()["h"]] * y
+
+    with sc.config_context(engine=engine):
+        function = traced(body, [tf.TensorSpec(shape)] * 2, jit_compile=True)
+        program = function.experimental_get_compiler_ir(*ones((3, 4), (3, 2)))("hlo")
+    assert "(f32[3,4]{1,0}, f32[3,2]{1,0})->" in program  # neither was baked in as a constant

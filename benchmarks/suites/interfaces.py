@@ -181,7 +181,7 @@ def inline() -> Iterator[Result]:
 def nests() -> Iterator[Result]:
     functions = {"ours": sc.checked(x=sc.each("b _"))(bare), "check_shapes": cs("x[all]: [b, .]")}
     small, large = (
-        eager(functions, lambda n=n: [new(*[(2, 3)] * n)(), 0], 2000 // n) for n in (100, 1000)
+        eager(functions, lambda n=n: [new(*[(2, 3)] * n)(), 0], 10_000 // n) for n in (100, 1000)
     )
     yield beside_best("a nest of 1,000", "µs", large, 1 / 10)
     yield Result("a nest of 1,000", "µs", large["ours"], "one of 100", small["ours"], 12)

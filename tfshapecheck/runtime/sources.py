@@ -10,11 +10,12 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfshapecheck.runtime import definitions
-from tfshapecheck.runtime.definitions import INT64, Definition, output
+from tfshapecheck.runtime import definitions, private
+from tfshapecheck.runtime.definitions import INT64, Definition
 
 READ_NAME = "shapes"
 
+_READERS = ("ShapeN", "PartitionedCall")
 _PAST_THE_END = 2**63 - 1
 _FROM_SHAPES = ("Const", "Shape", "ShapeN", "Size", "Rank", "VariableShape")
 
@@ -49,60 +50,69 @@ def read(sources: Sequence[Source]) -> list[Any]:
     groups = collections.defaultdict(list)
     for source in sources:
         if isinstance(source, ShapeOf) and source.read is None:
-            groups[source.tensor.graph].append(source)
-    for graph, group in groups.items():
+            tensor = source.tensor
+            groups[tensor.graph, tensor.dtype.base_dtype, tensor.device].append(source)
+    for (graph, dtype, _), group in groups.items():
         # In the tensor's own graph: a branch or a loop then captures a few integers, and the
         # result stays valid after it.
         tensors = [source.tensor for source in group]
-        reader = _reader(
-            tuple(
-                (t.dtype.base_dtype.as_datatype_enum, bool(t.shape.rank), t.device) for t in tensors
-            )
+        have_axes = tuple(bool(tensor.shape.rank) for tensor in tensors)
+        views = definitions.call(
+            graph, _viewer(dtype.as_datatype_enum, have_axes), tensors, READ_NAME
         )
-        op = definitions.call(graph, reader, tensors, READ_NAME)
-        for source, result in zip(group, op.outputs, strict=True):
-            source.read = result
+        # Outside that function, or XLA would take the tensors themselves for constants.
+        attrs = {"out_type": private.AttrValue(type=INT64), "N": private.AttrValue(i=len(group))}
+        shapes = private.create_op(graph, "ShapeN", views.outputs, READ_NAME, attrs).outputs
+        for source, shape, has_axis in zip(group, shapes, have_axes, strict=True):
+            source.read = (
+                shape
+                if has_axis
+                else definitions.call(graph, _trimmer(), [shape], READ_NAME).outputs[0]
+            )
     return [s.read if isinstance(s, ShapeOf) else _contents(s.tensor) for s in sources]
 
 
+def producers(check: tf.Operation) -> list[tf.Operation]:
+    """The ops whose outputs `check` looks at, directly or through `read`."""
+    found, stack = [], [tensor.op for tensor in check.inputs]
+    while stack:
+        op = stack.pop()
+        if op.name.rpartition("/")[2].startswith(READ_NAME) and op.type in _READERS:
+            stack += {tensor.op for tensor in op.inputs}
+        else:
+            found.append(op)
+    return found
+
+
 @functools.lru_cache(maxsize=512)
-def _reader(kinds: tuple[tuple[int, bool, str], ...]) -> Any:
-    """A function that gives the shapes of tensors, in a way that Grappler cannot fold.
+def _viewer(dtype: int, have_axes: tuple[bool, ...]) -> Any:
+    """A function that slices the whole of each tensor, which copies nothing.
 
     Grappler takes for granted what a later op's shape function demands: after `a @ w`, it may
-    replace `Shape(a)` by the shape that `a` should have. So the shape is read from a slice of the
-    whole tensor, which copies nothing, and whose sizes Grappler does not link to the original's.
+    replace `Shape(a)` by the shape that `a` should have. It does not link a slice's sizes to the
+    original's. A tensor that may have no axis to slice gets a new one.
     """
-    out = Definition([dtype for dtype, _, _ in kinds], device="")
-    bounds = [out.constant((n,)) for n in (0, _PAST_THE_END, 1)]
-    slicing: dict[str, Any] = {"types": {"Index": INT64}}
-    groups = collections.defaultdict(list)
-    for index, (dtype, has_axis, device) in enumerate(kinds):
-        view = out.apply(
-            "StridedSlice",
-            out.inputs[index],
-            *bounds,
-            of=dtype,
-            new_axis_mask=int(not has_axis),
-            **slicing,
-        )
-        groups[dtype, device].append((index, view))
-    shapes: dict[int, str] = {}
-    for (dtype, _), views in groups.items():
-        types = {"T": dtype, "out_type": INT64}
-        node = out.node("ShapeN", *(view for _, view in views), types=types, N=len(views))
-        shapes |= {index: output(node, "ShapeN", n) for n, (index, _) in enumerate(views)}
-    for index, (_, has_axis, _) in enumerate(kinds):
-        if not has_axis:  # the slice had to add one
-            shapes[index] = out.apply(
-                "StridedSlice", shapes[index], bounds[2], *bounds[1:], **slicing
-            )
-        out.returns(shapes[index], INT64)
-    return out.register("shapes")
+    out = Definition([dtype] * len(have_axes), device="")
+    for tensor, has_axis in zip(out.inputs, have_axes, strict=True):
+        out.returns(_from(out, tensor, dtype, 0, new_axis_mask=int(not has_axis)), dtype)
+    return out.register("views")
+
+
+@functools.cache
+def _trimmer() -> Any:
+    """A function that takes that new axis out of a shape again."""
+    out = Definition([INT64])
+    out.returns(_from(out, out.inputs[0], INT64, 1), INT64)
+    return out.register("trim")
+
+
+def _from(out: Definition, tensor: str, dtype: int, start: int, **masks: int) -> str:
+    bounds = [out.constant((n,)) for n in (start, _PAST_THE_END, 1)]
+    return out.apply("StridedSlice", tensor, *bounds, of=dtype, types={"Index": INT64}, **masks)
 
 
 def _contents(tensor: Any) -> Any:
-    if not tensor.shape.is_fully_defined():  # Grappler could fold its length, as in _reader
+    if not tensor.shape.is_fully_defined():  # Grappler could fold its length, as _viewer tells
         tensor = tf.reshape(tensor[None], [-1])
     return tf.cast(tensor, tf.int64)
 

@@ -8,8 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfshapecheck.runtime import nests, private
-from tfshapecheck.runtime.sources import READ_NAME
+from tfshapecheck.runtime import nests, private, sources
 
 # Keras's crossentropies look for these producers, to go back to the logits.
 _ACTIVATIONS = ("Softmax", "Sigmoid")
@@ -51,13 +50,7 @@ def tied(value: Any, check: tf.Operation, containers: Container[int] = ()) -> An
 def _hold_later_readers(check: tf.Operation) -> None:
     """The backward pass reads the untied arguments, and could fail on their shapes before we do."""
     if isinstance(check.graph, private.FuncGraph):  # a session may run only a part of its graph
-        reads = [tensor.op for tensor in check.inputs]
-        # The stock engine is given shapes that were read; the native one, the tensors too.
-        checked = [
-            t.op for op in reads if READ_NAME in op.name.rpartition("/")[2] for t in op.inputs
-        ]
-        is_stock = check.type == "StatefulPartitionedCall"
-        private.hold_consumers(checked if is_stock else checked + reads, check)
+        private.hold_consumers(sources.producers(check), check)
 
 
 def _tied_leaf(value: Any, check: tf.Operation) -> Any:
