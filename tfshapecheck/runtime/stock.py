@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import weakref
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -23,6 +24,9 @@ from tfshapecheck.runtime.sources import Source
 
 _MOST_SIZES_SHOWN = 32
 
+# Names, since an op would keep its graph alive.
+_texts: weakref.WeakKeyDictionary[tf.Graph, dict[str, str]] = weakref.WeakKeyDictionary()
+
 
 class _Tensor(NamedTuple):
     name: str
@@ -36,14 +40,24 @@ def emit_checks(program: Program, inputs: Sequence[Source], site: Site) -> tf.Op
     """Adds the op that fails if a check of `program` does."""
     graph = tf.compat.v1.get_default_graph()
     function = _checker(program, tuple(map(sources.follows_from_shapes, inputs)), site.place)
-    text = private.AttrValue()
-    text.tensor.dtype = STRING
-    text.tensor.string_val.append(site.whereabouts.encode(errors="backslashreplace"))
-    attrs = {"dtype": private.AttrValue(type=STRING), "value": text}
-    where = private.create_op(graph, "Const", [], "whereabouts", attrs).outputs[0]
     # tf.data refuses to checkpoint a stateful call, though it knows that an Assert is harmless.
     add = definitions.inline if _is_in_a_dataset(graph) else definitions.call
-    return add(graph, function, [*sources.read(inputs), where], "tfshapecheck")
+    return add(
+        graph, function, [*sources.read(inputs), _text(graph, site.whereabouts)], "tfshapecheck"
+    )
+
+
+def _text(graph: tf.Graph, text: str) -> Any:
+    """A constant that all calls from one line share, as the blocks of a model do."""
+    names = _texts.setdefault(graph, {})
+    if text not in names:
+        value = private.AttrValue()
+        value.tensor.dtype = STRING
+        value.tensor.string_val.append(text.encode(errors="backslashreplace"))
+        attrs = {"dtype": private.AttrValue(type=STRING), "value": value}
+        with graph.control_dependencies(None), graph.device(None):
+            names[text] = private.create_op(graph, "Const", [], "whereabouts", attrs).name
+    return graph.get_operation_by_name(names[text]).outputs[0]
 
 
 def _is_in_a_dataset(graph: tf.Graph) -> bool:
