@@ -127,6 +127,17 @@ def test_a_size_for_each_row_of_a_vectorized_map():
         NONE_DIMS.run(body, *BAD)
 
 
+def test_under_init_scope():
+    def body(x, y):
+        with tf.init_scope():
+            sc.checked(x="b t", y="b t")(lambda x, y: tf.ones(1))(x, y)
+        return x
+
+    NONE_DIMS.run(body, *GOOD)
+    with rejected(SAYS):
+        NONE_DIMS.run(body, *BAD)
+
+
 def test_branches_may_bind_a_name_differently():
     def body(x):
         scope = sc.Scope()

@@ -43,6 +43,12 @@ def test_an_earlier_broadcast_is_held_to_a_later_name(mode):
         mode.run(body, *ones([2], [3]))
 
 
+def test_a_size_past_64_bits():
+    NONE_DIMS.run(lambda x: sc.check(x, "n<top", top=2**63 - 1), tf.ones(1))
+    with rejected("top is larger than any size"):
+        NONE_DIMS.run(lambda x: sc.check(x, "n<top", top=2**63), tf.ones(1))
+
+
 def test_reading_an_unbound_name():
     scope = sc.Scope(batch=2, lead=(1, 2))
     assert (scope["batch"], scope["*lead"]) == (2, (1, 2))

@@ -116,4 +116,8 @@ def enforce(
     inputs = [sources[index] for index in compiled.inputs]
     if any(isinstance(source, Unreadable) for source in inputs):
         return None
+    if current_graph() is None:  # under init_scope, where no op can wait for the check
+        with inputs[0].tensor.graph.as_default():
+            engines.emit_checks(compiled.program, inputs, where)
+        return None
     return engines.emit_checks(compiled.program, inputs, where)

@@ -88,6 +88,8 @@ class Observer:
             raise Unfit(f"is {described(value)}, and what its shape_of gives {unfit}") from None
 
     def size(self, value: Any) -> Size:
+        if type(value) is int and value.bit_length() > 63:
+            raise Unfit("is larger than any size")
         if isinstance(value, terms.Term) or type(value) is int:
             return value
         if value is None:
