@@ -190,6 +190,8 @@ def test_what_is_not_linear_binds_nothing(spec):
 def test_what_is_certain_is_not_deferred():
     assert terms.rank(terms.vector(0, 3)) == 3
     assert terms.le(0, terms.rank(terms.vector(0))) is True
+    assert terms.add(terms.add(terms.scalar(0), 2), -2) is terms.scalar(0)
+    assert terms.all_of([True, odd := terms.mod(terms.scalar(0), 2)]) is odd
     assert terms.mod(terms.scalar(0), 1) == 0
     for neutral in (terms.mul, terms.div):
         assert neutral(terms.scalar(0), 1) is terms.scalar(0)
@@ -208,6 +210,24 @@ def test_a_run_compares_only_the_ragged_axes_that_it_covers():
         sc.check((a, good), (spec, spec))
         with rejected("differ in their row lengths"):
             sc.check((a, bad), (spec, spec))
+
+
+def test_a_ragged_run_does_not_broadcast():
+    wide, narrow = (tf.RaggedTensor.from_row_lengths(tf.ones([3, n]), [1, 2]) for n in (4, 1))
+    sc.check((wide, wide), ("*r", "*r"))
+    with rejected("value[1] axes *r and *r (from value[0])"):
+        sc.check((wide, narrow), ("*r", "*r"))
+
+
+def test_a_name_keeps_its_first_origin_unless_another_knows_more():
+    def body(x, y, z):
+        return sc.check((x, y, z), ("n *r", "n *r", "n+1 *#r"), name="v")
+
+    NONE_DIMS.run(body, *ones((2, 2), (2, 2), (3, 2)))
+    for last, says in [((4, 2), "from v[0] axis 0)"), ((3, 5), "(from v[0])")]:
+        with rejected("v 2") as caught:
+            NONE_DIMS.run(body, *ones((2, 2), (2, 2), last))
+        assert says in str(caught.value)
 
 
 def test_a_run_of_unknown_rank_learns_from_a_known_one():

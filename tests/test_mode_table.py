@@ -56,6 +56,8 @@ CASES = [
     Case("too few for ellipsis", ("a ... b",), [(1, 1)], [(1,)], "x has rank 1, but must have rank 2 or more"),
     Case("variadic", ("*b d", "*b"), [(2, 3, 4), (2, 3)], [(2, 3, 4), (2, 5)],
          "y axes *b are (2, 5), but *b = (2, 3) (from x)"),
+    Case("a run does not broadcast", ("*s", "*s"), [(2, 3), (2, 3)], [(2, 3), (2, 1)], "y axes *s are (2, 1), but *s = (2, 3)"),
+    Case("cube", ("n n n",), [(2, 2, 2)], [(2, 2, 3)], "x axis 2 is 3, but n = 2"),
     Case("empty variadic", ("*b d", "*b"), [(4,), ()], [(4,), (1,)], "y axes *b are (1,), but *b = ()"),
     Case("a is not *a", ("a *a", "*a"), [(2, 3), (3,)], [(2, 3), (2,)], "y axes *a are (2,), but *a = (3,)"),
     Case("two variadics", ("*a *b", "*a", "*b"), [(2, 3, 4), (2,), (3, 4)], [(2, 3, 4), (2,), (3, 5)],
@@ -191,13 +193,13 @@ def test_scope(any_mode):
         any_mode.run(body, *ones((2, 3), (2, 6, 4)))
 
 
-@pytest.mark.parametrize("spec", ["b t", "b 5"])
-def test_xla_shows_both_sizes(spec):
+@pytest.mark.parametrize(("spec", "good", "bad"), [("b t", 5, 1), ("b 5", 5, 1), ("b 0", 0, 4)])
+def test_xla_shows_both_sizes(spec, good, bad):
     function = as_decorator(Case("", ("b t", spec), [], [], ""))
-    XLA.run(function, *ones((2, 5), (2, 5)))
+    XLA.run(function, *ones((2, 5), (2, good)))
     with rejected("y axis 1") as caught:
-        XLA.run(function, *ones((2, 5), (2, 1)))
-    assert "in [0, 1], but got 5" in str(caught.value)
+        XLA.run(function, *ones((2, 5), (2, bad)))
+    assert f"in [0, {min(good, bad)}], but got {max(good, bad)}" in str(caught.value)
 
 
 def masked(x):

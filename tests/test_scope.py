@@ -150,6 +150,13 @@ def test_a_proved_contract_adds_no_node():
     )
 
 
+def test_call_sites_share_one_function():
+    def uses(count):
+        return node_count(lambda x, y: [add(x, y) for _ in range(count)], signature(GOOD))
+
+    assert uses(3) - uses(2) < 12
+
+
 def test_what_is_known_fails_at_trace_time_in_any_order():
     specs = [tf.TensorSpec([size]) for size in (None, 3, 4)]
     function = sc.checked(xs=sc.each("n"))(lambda *xs: None)
