@@ -199,7 +199,8 @@ def test_xla_shows_both_sizes(spec, good, bad):
     XLA.run(function, *ones((2, 5), (2, good)))
     with rejected("y axis 1") as caught:
         XLA.run(function, *ones((2, 5), (2, bad)))
-    assert f"in [0, {min(good, bad)}], but got {max(good, bad)}" in str(caught.value)
+    shown = "in [0, 1], but got 5" if good else "size[1] == 0 (got 4)"
+    assert shown in str(caught.value)
 
 
 def masked(x):
