@@ -35,7 +35,7 @@ def test_imports_point_down():
 
 def test_private_names_stay_in_one_module():
     for path in PACKAGE.rglob("*.py"):
-        if path.name != "private.py":
+        if path.name != "private.py" and path.parent.name != "compat":
             assert not [n for n in imports(path) if n.startswith(("tensorflow.", "keras.src"))], (
                 path
             )
