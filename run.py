@@ -1,8 +1,9 @@
-"""Sets up a virtual environment, then runs the quick start, the tests or the benchmark.
+"""Sets up a virtual environment, then runs the quick start, tests, benchmark or corpus.
 
 python3 run.py quickstart
 python3 run.py test [pytest's arguments]
 python3 run.py bench [suites]
+python3 run.py corpus [stages] [--only PATTERN]
 """
 
 import argparse
@@ -13,22 +14,25 @@ import sys
 import venv
 
 ROOT = pathlib.Path(__file__).resolve().parent
-# For each task: what to install, and what to run.
+# For each task: its environment, what to install, and what to run.
 TASKS = {
-    "quickstart": (".", ["examples/quickstart.py"]),
-    "test": (".[test]", ["-m", "pytest", "-n", "2"]),
-    "bench": (".[bench]", ["-m", "benchmarks"]),
+    "quickstart": (".venv", ".", ["examples/quickstart.py"]),
+    "test": (".venv", ".[test]", ["-m", "pytest", "-n", "2"]),
+    "bench": (".venv", ".[bench]", ["-m", "benchmarks"]),
+    # Apart from the others, because its libraries pin Keras.
+    "corpus": (".venv-corpus", ".[corpus]", ["-m", "corpus"]),
 }
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--venv", type=pathlib.Path, default=ROOT / ".venv")
+    parser.add_argument("--venv", type=pathlib.Path, help="instead of the task's own")
     parser.add_argument("--install", action="append", default=[], help="one more requirement")
     parser.add_argument("task", choices=TASKS)
     parser.add_argument("arguments", nargs=argparse.REMAINDER)
     options = parser.parse_args()
-    project, command = TASKS[options.task]
+    environment, project, command = TASKS[options.task]
+    options.venv = options.venv or ROOT / environment
     python = options.venv.resolve() / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     if not python.exists():
         venv.create(options.venv, with_pip=True)

@@ -1,0 +1,1 @@
+"""Tries the library on real models, made small and given random weights."""

@@ -1,0 +1,149 @@
+"""Plants a slip in a library as it is loaded, and finds the slips that pass in silence."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import functools
+import inspect
+import linecache
+import random
+import re
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from types import CodeType, FrameType, FunctionType
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from corpus import edits
+from corpus.entries import ALIKE, DISTINCT, Entry, Sizes, Tensors, seed
+
+# Where the models' own code lies.
+_LIBRARY = re.compile(r"(transformers|keras_hub|keras\.src\.layers)\.")
+
+
+@dataclass(frozen=True)
+class Mutant:
+    entry: Entry
+    site: edits.Site
+    replacement: str
+    owner: FunctionType  # the function that holds the site
+
+    @property
+    def line(self) -> str:
+        return f"{self.owner.__module__.replace('.', '/')}.py:{self.site.node.lineno}"
+
+    def __str__(self) -> str:
+        return f"{self.line}: {ast.unparse(self.site.node)}  ->  {self.replacement}"
+
+    @contextlib.contextmanager
+    def planted(self) -> Iterator[None]:
+        path, old = self.site.path, self.owner.__code__
+        source = self.site.source_with(self.replacement)
+        self.owner.__code__ = next(
+            code
+            for code in _codes(compile(source, path, "exec", dont_inherit=True))
+            if (code.co_qualname, code.co_firstlineno) == (old.co_qualname, old.co_firstlineno)
+        )
+        # AutoGraph compiles a function again, from the text that it finds here.
+        linecache.cache[path] = (len(source), None, source.splitlines(keepends=True), path)
+        try:
+            yield
+        finally:
+            self.owner.__code__ = old
+            linecache.cache.pop(path, None)
+
+    def call(self, inputs: Tensors) -> list[tf.Tensor]:
+        with self.planted():
+            return self.entry.call(self.entry.model, inputs)
+
+    @functools.cache  # noqa: B019, the mutants live as long as the process
+    def function(self, sizes: Sizes | None) -> Any:
+        """As `Entry.function`. The slip is there only while it is traced."""
+        return tf.function(lambda inputs: self.call(inputs))
+
+
+def _codes(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _codes(constant)
+
+
+def _owner(frame: FrameType) -> FunctionType | None:
+    """The function or method at the top of its module in which a frame's code is written."""
+    found = sys.modules[frame.f_globals["__name__"]]
+    for name in frame.f_code.co_qualname.partition(".<")[0].split("."):
+        found = getattr(found, name, None)
+    code = getattr(found := inspect.unwrap(getattr(found, "__func__", found)), "__code__", None)
+    return found if code and code.co_filename == frame.f_code.co_filename else None
+
+
+@functools.cache
+def reached(entry: Entry) -> list[tuple[edits.Site, FunctionType]]:
+    """The sites on lines that the model runs, in a seeded order."""
+    owners: dict[tuple[str, int], FunctionType | None] = {}
+
+    def note(frame: FrameType, event: str, _: Any) -> Any:
+        if not _LIBRARY.match(frame.f_globals.get("__name__", "")):
+            return None
+        if event == "line":
+            owners[frame.f_code.co_filename, frame.f_lineno] = _owner(frame)
+        return note
+
+    model, inputs, previous = entry.model, entry.example(), sys.gettrace()
+    sys.settrace(note)
+    try:
+        entry.call(model, inputs)
+    finally:
+        sys.settrace(previous)
+    found = [
+        (site, owner)
+        for path in sorted({path for (path, _), owner in owners.items() if owner})
+        for site in edits.sites(path)
+        if (owner := owners.get((path, site.node.lineno)))
+    ]
+    random.Random(entry.name).shuffle(found)
+    return found
+
+
+def _results(call: Callable[[Tensors], list[tf.Tensor]], inputs: Tensors) -> list[np.ndarray]:
+    seed()
+    return [one.numpy().astype("float64") for one in call(inputs)]
+
+
+@functools.cache
+def _expected(entry: Entry, sizes: Sizes, is_traced: bool) -> list[np.ndarray]:
+    call = entry.function(sizes) if is_traced else functools.partial(entry.call, entry.model)
+    return _results(call, entry.example(sizes))
+
+
+def _changes(mutant: Mutant, sizes: Sizes, is_traced: bool) -> bool:
+    """Whether the mutant runs without an error, to a result that rounding does not explain."""
+    expected = _expected(mutant.entry, sizes, is_traced)
+    call = mutant.function(sizes) if is_traced else mutant.call
+    try:
+        results = _results(call, mutant.entry.example(sizes))
+    except Exception:  # a slip can raise anything
+        return False
+    return [one.shape for one in results] != [one.shape for one in expected] or not all(
+        np.allclose(one, right, rtol=0, atol=1e-5 * np.abs(right).max(initial=0), equal_nan=True)
+        for one, right in zip(results, expected, strict=True)
+    )
+
+
+@functools.cache
+def silent(entry: Entry, site: edits.Site, owner: FunctionType) -> tuple[Mutant, Sizes] | None:
+    """One slip at the site that changes the result in silence, and the sizes at which it does."""
+    replacements = list(site.replacements)
+    random.Random(f"{owner.__qualname__} {site.node.lineno}").shuffle(replacements)
+    for replacement in replacements:
+        mutant = Mutant(entry, site, replacement, owner)
+        for sizes in (DISTINCT, ALIKE):
+            # The eager run is a cheap sieve. Only the graph counts, since `verify` sees only that.
+            if _changes(mutant, sizes, False) and _changes(mutant, sizes, True):
+                return mutant, sizes
+    return None
