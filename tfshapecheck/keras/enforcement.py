@@ -2,46 +2,50 @@
 
 from __future__ import annotations
 
-import contextlib
+import contextvars
 import functools
 import inspect
-import types
 import weakref
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+import tensorflow as tf
+
 from tfshapecheck.core.report import Location
-from tfshapecheck.keras import inputs, parameters
+from tfshapecheck.keras import hooks, inputs, needs, parameters, training, verdicts
 from tfshapecheck.keras.needs import Need
-from tfshapecheck.runtime import assignments, callers, config, keras_objects, private, tying
-from tfshapecheck.runtime.guard import Guard
+from tfshapecheck.runtime import assignments, callers, config, keras_objects, private
+from tfshapecheck.runtime.compat import keras as compat
 from tfshapecheck.runtime.observe import described
-from tfshapecheck.spec import contract as contracts
-from tfshapecheck.spec.tree import SpecLike
 
 Model = TypeVar("Model")
 
-_COMPILED = ("train_function", "test_function", "predict_function")
+_STEPS = ("train", "test", "predict")
+_MOST_REMEMBERED = 64
+_PLAIN = frozenset({type(None), bool, int, float, str})
 
 
 @dataclass
 class _Enforced:
     location: Location | None
-    replaced: dict[str, Any]  # what the instance had under each hooked name, if anything
     parameters: tuple[str, ...]  # those of `call`
+    passed: set[Any] = field(default_factory=set)  # the `_outline` of eager calls that have
 
 
 _LAYERS: weakref.WeakKeyDictionary[Any, _Enforced] = weakref.WeakKeyDictionary()
 _UNWATCH: weakref.WeakKeyDictionary[type, Callable[[], None]] = weakref.WeakKeyDictionary()
+# The cells whose inputs have been checked outside the loop that is being traced.
+_COVERED = contextvars.ContextVar[Iterable[Any]]("tfshapecheck.cells", default=())
 
 
 @private.unconverted
 def enforce(model: Model, /, enable: bool = True) -> Model:
-    """Checks the inputs and the parameters of each layer in `model`, which it returns.
+    """Checks the layers, losses, metrics and sample weights of `model`, which it returns.
 
-    Every `InputSpec` is then checked at run time and under XLA too, and stock layers get the
-    preconditions that they lack. Other models, the weights and `.keras` files stay as they were.
+    Every `InputSpec` is then checked at run time and under XLA too, and stock layers, losses and
+    metrics get the preconditions that they lack. It may come before or after `compile`. Other
+    models, the weights and `.keras` files stay as they were.
 
     Args:
         model: A model or a layer, built or not.
@@ -49,142 +53,188 @@ def enforce(model: Model, /, enable: bool = True) -> Model:
 
     Raises:
         ShapeError: If a parameter is wrong already. Nothing is changed then.
+        RuntimeError: If Keras runs on another back end than TensorFlow.
     """
     if not keras_objects.is_a(model, "Layer"):
         raise TypeError(f"enforce takes a Keras model or layer, not {described(model)}")
-    layers = list({id(layer): layer for layer in _with_sublayers(model)}.values())
+    keras_objects.require_tensorflow(model, "enforce")
+    layers = _with_sublayers([model])
     if enable:
         _adopt(layers, callers.here())
     else:
         _release(layers)
     for layer in layers:
-        for name in _COMPILED:
-            if vars(layer).get(name) is not None:
-                setattr(layer, name, None)  # traced under the other setting
+        for step in _STEPS:
+            if vars(layer).get(f"{step}_function") is not None:
+                setattr(layer, f"{step}_function", None)  # traced under the other setting
     return model
 
 
-def _with_sublayers(layer: Any) -> Iterator[Any]:
-    yield layer
-    for inner in private.sublayers(layer):
-        yield from _with_sublayers(inner)
+def _with_sublayers(layers: list[Any]) -> list[Any]:
+    found: dict[int, Any] = {}
+    while layers:
+        if id(layer := layers.pop()) not in found:
+            found[id(layer)] = layer
+            layers += reversed(compat.sublayers(layer))
+    return list(found.values())
 
 
-def _adopt(layers: Sequence[Any], location: Location | None) -> None:
+def _adopt(layers: list[Any], location: Location | None) -> None:
     for layer in layers:
         specs = parameters.specs(layer).items()
         weights = [Need(name, getattr(layer, name, None), spec) for name, spec in specs]
-        _check(layer, "", [need for need in weights if need.value is not None], location)
-    for layer in layers:
-        if layer not in _LAYERS:
-            hooks = {n: _hook(layer, n, body) for n, body in _HOOKS.items() if hasattr(layer, n)}
-            replaced = {name: vars(layer).get(name) for name in hooks}
-            names = tuple(inspect.signature(layer.call).parameters) or ("inputs",)
-            _LAYERS[layer] = _Enforced(location, replaced, names)
-            vars(layer).update(hooks)
-            # Python looks __setattr__ up on the class. Other instances pass straight through.
-            if type(layer) not in _UNWATCH and parameters.has_any(layer):
-                _UNWATCH[type(layer)] = assignments.watch(type(layer), _check_assignment)
+        weights = [need for need in weights if need.value is not None]
+        needs.check(type(layer).__name__, location, weights, layer)
+    for layer in (one for one in layers if one not in _LAYERS):
+        names = tuple(inspect.signature(layer.call).parameters) or ("inputs",)
+        _LAYERS[layer] = _Enforced(location, names)
+        is_model = keras_objects.is_a(layer, "Model")
+        for name, body in {**_LAYER_HOOKS, **(_MODEL_HOOKS if is_model else {})}.items():
+            if hasattr(layer, name):
+                hooks.install(layer, name, body)
+        _adopt_objectives(layer)
+        # Python looks __setattr__ up on the class. Other instances pass straight through.
+        if type(layer) not in _UNWATCH and (parameters.has_any(layer) or inputs.rule_of(layer)):
+            _UNWATCH[type(layer)] = assignments.watch(type(layer), _check_assignment)
 
 
-def _release(layers: Sequence[Any]) -> None:
+def _adopt_objectives(layer: Any) -> None:
+    if enforced := _LAYERS.get(layer):
+        training.adopt(*compat.containers(layer), enforced.location)
+
+
+def _release(layers: list[Any]) -> None:
     for layer in layers:
-        for name, old in _LAYERS.pop(layer).replaced.items() if layer in _LAYERS else ():
-            del vars(layer)[name]
-            if old is not None:
-                vars(layer)[name] = old
+        if _LAYERS.pop(layer, None):
+            hooks.remove(layer)
+            training.release(*compat.containers(layer))
     for kind in set(_UNWATCH) - {type(layer) for layer in _LAYERS}:
         _UNWATCH.pop(kind)()
 
 
-def _hook(layer: Any, name: str, body: Callable[..., Any]) -> types.MethodType:
-    """Stands in for a method of `layer`, and has `body` call it.
-
-    It is a bound method too: tf_keras takes it for one, and a copy of the layer binds it anew.
-    """
-    own, inherited = vars(layer).get(name), inspect.getattr_static(type(layer), name, None)
-
-    def method(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        inner = own or inherited.__get__(self, type(self))
-        if not private.THREAD.is_eager:
-            inner = private.call_as_caller_would(inner, depth=0)
-        enforced = _LAYERS.get(self)
-        if enforced is None or not config.ACTIVE.get().on:
-            return inner(*args, **kwargs)
-        return body(self, enforced, inner, args, kwargs)
-
-    method.__name__ = name
-    if name == "call":  # Keras reads from this whether to pass a mask, and more
-        signature = inspect.signature(layer.call)
-        first = inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY)
-        method.__signature__ = signature.replace(  # type: ignore[attr-defined]
-            parameters=[first, *signature.parameters.values()]
-        )
-    return types.MethodType(private.unconverted(method), layer)
-
-
-def _checked_call(layer: Any, enforced: _Enforced, call: Any, args: Any, kwargs: Any) -> Any:
-    if late := [one for one in private.sublayers(layer) if one not in _LAYERS]:
-        _adopt([one for each in late for one in _with_sublayers(each)], enforced.location)
-    op = _check_inputs(layer, enforced, args, kwargs)
-    if op is None:
+def _checked_call(layer: Any, call: Any, args: Any, kwargs: Any) -> Any:
+    enforced = _LAYERS.get(layer)
+    if enforced is None or not config.ACTIVE.get().on:
         return call(*args, **kwargs)
-    with tying.guarded_by(op):
-        result = call(*args, **kwargs)
-    return tying.tied(result, op)
+    if late := [one for one in compat.sublayers(layer) if one not in _LAYERS]:
+        _adopt(_with_sublayers(late), enforced.location)
+    if private.THREAD.is_eager:
+        outline = _outline((*args, *kwargs, *kwargs.values()))
+        if outline not in enforced.passed:
+            found = _needs(layer, enforced, args, kwargs)
+            _check_call(layer, enforced, found)
+            if outline and layer.built and all(need.count is None for need in found):
+                if len(enforced.passed) >= _MOST_REMEMBERED:
+                    enforced.passed.clear()
+                enforced.passed.add(outline)
+        return call(*args, **kwargs)
+    if any(layer is cell for cell in _COVERED.get()):
+        return call(*args, **kwargs)
+    op = _check_call(layer, enforced, _needs(layer, enforced, args, kwargs))
+    token = _COVERED.set(inputs.covered_cells(layer) or _COVERED.get())
+    try:
+        return needs.run_after(op, call, args, kwargs)
+    finally:
+        _COVERED.reset(token)
 
 
-def _reworded_test(layer: Any, enforced: _Enforced, test: Any, args: Any, _: Any) -> None:
+def _outline(values: Iterable[Any]) -> tuple[Any, ...] | None:
+    """All that a rule for shapes can see of these values, or None if that is not known."""
+    parts: list[Any] = []
+    for value in values:
+        if (kind := type(value)) is private.EagerTensor:
+            parts.append(private.sizes_of(value.shape))
+        elif kind in _PLAIN:
+            parts.append(value)
+        elif (kind is list or kind is tuple) and (items := _outline(value)):
+            parts.append((kind, items))
+        else:
+            return None
+    return tuple(parts)
+
+
+def _reworded_test(layer: Any, test: Any, args: Any, kwargs: Any) -> None:
     """Keras tests the static part of an InputSpec before `call`; this gives that our error."""
-    if _refuses(test, *args):
-        _check_inputs(layer, enforced, args, {})
-        test(*args)  # what it refuses is no shape
+    try:
+        return test(*args, **kwargs)  # type: ignore[no-any-return]
+    except ValueError as error:
+        refusal = error
+    _reword(layer, args[0])
+    raise refusal  # what it refuses is no shape
 
 
-def _reworded_legacy_test(layer: Any, enforced: _Enforced, then: Any, args: Any, _: Any) -> Any:
-    if _refuses(private.require_legacy_input_spec, layer, args[0]):
-        _check_inputs(layer, enforced, args[:1], {})
-    return then(*args)
+def _reworded_legacy_test(layer: Any, then: Any, args: Any, kwargs: Any) -> Any:
+    enforced, first = _LAYERS.get(layer), _outline(args[:1])
+    if enforced and (compat, first) not in enforced.passed and layer.input_spec:
+        try:
+            compat.require_legacy_input_spec(layer, args[0])
+            if first and len(enforced.passed) < _MOST_REMEMBERED:
+                enforced.passed.add((compat, first))
+            return then(*args, **kwargs)
+        except ValueError:
+            pass
+        _reword(layer, args[0])
+    return then(*args, **kwargs)
 
 
-def _refuses(test: Callable[..., None], *args: Any) -> bool:
-    with contextlib.suppress(ValueError):
-        test(*args)
-        return False
-    return True
+def _reword(layer: Any, first: Any) -> None:
+    if (enforced := _LAYERS.get(layer)) and config.ACTIVE.get().on:
+        _check_call(layer, enforced, inputs.spec_needs(layer, enforced.parameters[0], first))
 
 
-def _check_inputs(layer: Any, enforced: _Enforced, args: Any, kwargs: Any) -> Any:
+def _needs(layer: Any, enforced: _Enforced, args: Any, kwargs: Any) -> list[Need]:
     arguments = dict(zip(enforced.parameters, args, strict=False), **kwargs)
-    needs = inputs.needs(layer, enforced.parameters[0], arguments)
-    return _check(layer, ".call", needs, enforced.location)
+    return inputs.needs(layer, enforced.parameters[0], arguments)
+
+
+def _check_call(layer: Any, enforced: _Enforced, found: list[Need]) -> Any:
+    return needs.check(f"{type(layer).__name__}.call", enforced.location, found, layer)
 
 
 def _check_assignment(layer: Any, name: str, value: Any) -> None:
-    if layer in _LAYERS and value is not None and (spec := parameters.spec(layer, name)):
-        _check(layer, f".{name}", [Need(name, value, spec)], _LAYERS[layer].location)
+    if name[0] == "_" and not parameters.may_be(name):  # Keras assigns to these at every call
+        return
+    if enforced := _LAYERS.get(layer):
+        enforced.passed.clear()
+        if value is not None and (spec := parameters.spec(layer, name)):
+            subject = f"{type(layer).__name__}.{name}"
+            needs.check(subject, enforced.location, [Need(name, value, spec)], layer)
 
 
-def _check(layer: Any, member: str, needs: Sequence[Need], location: Location | None) -> Any:
-    if not needs:
-        return None
-    names, values, specs = zip(*needs, strict=True)
-    return _guard(type(layer).__name__ + member, names, specs, location).check((layer, *values))
+def _compiled(model: Any, compile_: Any, args: Any, kwargs: Any) -> Any:
+    result = compile_(*args, **kwargs)
+    _adopt_objectives(model)
+    return result
 
 
-@functools.lru_cache(maxsize=1024)
-def _guard(
-    subject: str, names: tuple[str, ...], specs: tuple[SpecLike, ...], location: Location | None
-) -> Guard:
-    # One value may have several specs. Leading spaces tell them apart, and are never shown.
-    distinct = [" " * index + name for index, name in enumerate(names, 1)]
-    named = dict(zip(distinct, specs, strict=True))
-    return Guard(subject, location, contracts.for_arguments(("self", *named), named, None), None)
+def _made(step: str, model: Any, make: Any, args: Any, kwargs: Any) -> Any:
+    """Stands in for `make_train_function` and its like."""
+    name, making = f"{step}_function", functools.partial(make, *args, **kwargs)
+    is_kept = getattr(model, name) is not None and not any((*args, *kwargs.values()))
+    if is_kept or model not in _LAYERS:
+        return making()
+    _adopt_objectives(model)  # a subclass may have compiled itself by way of `super`
+    remote = tf.distribute.experimental.ParameterServerStrategy  # its steps end out of our sight
+    if not model.jit_compile or isinstance(model.distribute_strategy, remote):
+        return making()
+
+    def made() -> Any:
+        making()
+        return getattr(model, name)
+
+    vars(model)[name] = verdicts.carrying(
+        model, f"{step}_step", made, lambda: _with_sublayers([model])
+    )
+    return vars(model)[name]
 
 
-_HOOKS: dict[str, Callable[..., Any]] = {
+_LAYER_HOOKS: dict[str, hooks.Body] = {
     "call": _checked_call,
     "quantized_call": _checked_call,
-    private.INPUT_SPEC_METHOD: _reworded_test,
-    private.LEGACY_INPUT_METHOD: _reworded_legacy_test,
+    compat.INPUT_SPEC_METHOD: _reworded_test,
+    compat.LEGACY_INPUT_METHOD: _reworded_legacy_test,
+}
+_MODEL_HOOKS: dict[str, hooks.Body] = {
+    "compile": _compiled,
+    **{f"make_{step}_function": functools.partial(_made, step) for step in _STEPS},
 }

@@ -7,7 +7,8 @@ from typing import Any, TypeAlias
 
 from tfshapecheck.keras.families import GATES, family, features
 from tfshapecheck.keras.needs import spec_of
-from tfshapecheck.runtime import keras_objects, private
+from tfshapecheck.runtime import keras_objects
+from tfshapecheck.runtime.compat import keras as compat
 from tfshapecheck.spec.tree import Spec, SpecLike
 from tfshapecheck.spec.values import within
 
@@ -27,13 +28,17 @@ def specs(layer: Any) -> dict[str, SpecLike]:
     is_plain = keras_objects.is_stock(type(layer).build) and not is_quantized
     if kind in _RULES and is_plain and layer.built:
         found |= {name: spec_of(sizes) for name, sizes in _RULES[kind](layer).items()}
-    return {private.attribute_behind(layer, name): spec for name, spec in found.items()}
+    return {compat.attribute_behind(layer, name): spec for name, spec in found.items()}
+
+
+def may_be(attribute: str) -> bool:
+    return attribute.lstrip("_") in _NAMES
 
 
 def spec(layer: Any, attribute: str) -> SpecLike:
-    if attribute.lstrip("_") not in _NAMES:  # Keras assigns to others at every call
-        return None
-    return specs(layer).get(private.attribute_behind(layer, attribute))
+    return (
+        specs(layer).get(compat.attribute_behind(layer, attribute)) if may_be(attribute) else None
+    )
 
 
 def has_any(layer: Any) -> bool:

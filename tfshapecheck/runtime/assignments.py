@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tfshapecheck.runtime import keras_objects, private
+from tfshapecheck.runtime.compat import keras as compat
 
 
 def watch(owner: type, check: Callable[[Any, str, Any], None]) -> Callable[[], None]:
@@ -18,7 +19,7 @@ def watch(owner: type, check: Callable[[Any, str, Any], None]) -> Callable[[], N
             check(instance, name, value)
         except ValueError:
             if keras_objects.is_a(instance, "Layer"):
-                private.forget_new_weight(instance, value, name)
+                compat.forget_new_weight(instance, value, name)
             raise
         if own is None:
             super(owner, instance).__setattr__(name, value)  # type: ignore[arg-type]

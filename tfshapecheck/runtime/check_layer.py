@@ -74,6 +74,7 @@ def layer_class(library: str) -> Any:
         def __init__(
             self, spec: SpecLike, /, *, where: Where = None, name: str | None = None, **sizes: Any
         ) -> None:
+            keras_objects.require_tensorflow(self, "Check")
             clauses = (where,) if isinstance(where, str) else tuple(where or ())
             sizes = {key: _storable(key, size) for key, size in sizes.items()}
             check = _Check(to_node(spec), clauses, sizes, callers.here())

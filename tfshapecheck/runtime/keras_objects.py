@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import sys
 from typing import Any
 
 _LIBRARIES = ("keras", "tf_keras")
@@ -31,6 +32,19 @@ def is_legacy(value: Any) -> bool:
     """Whether a class or an instance comes from tf_keras."""
     kind = value if isinstance(value, type) else type(value)
     return any(_package(base) == "tf_keras" for base in kind.__mro__)
+
+
+def library(value: Any) -> Any:
+    """The module that an object of Keras comes from."""
+    return sys.modules["tf_keras" if is_legacy(value) else "keras"]
+
+
+def require_tensorflow(layer: Any, feature: str) -> None:
+    if (backend := library(layer).backend.backend()) != "tensorflow":
+        raise RuntimeError(
+            f"{feature} needs Keras's TensorFlow back end, but Keras runs on {backend}."
+            " Set KERAS_BACKEND=tensorflow before Keras is imported."
+        )
 
 
 def subject(name: str, owner: Any) -> str:

@@ -1,0 +1,115 @@
+"""Checks ids in a step that XLA compiles, where no stock op can raise on a value.
+
+The step notes the first bad id in a variable that belongs to no layer, so no file ever holds it.
+Keras calls the step from Python, which reads the note and raises.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+import weakref
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfshapecheck.core.constraints import Constraint
+from tfshapecheck.core.report import Location, Site
+from tfshapecheck.keras import hooks
+from tfshapecheck.runtime import callers, keras_objects, private
+from tfshapecheck.runtime.errors import shape_error
+
+_TRACING: weakref.WeakKeyDictionary[tf.Graph, _Verdict] = weakref.WeakKeyDictionary()
+_PASSED = np.zeros(3, np.int64)
+
+
+class _Verdict:
+    """`note` is the number of the check that failed, or 0; the bad id; and how many ids exist."""
+
+    def __init__(self, strategy: tf.distribute.Strategy) -> None:
+        self.checks: list[tuple[str, Location | None, str]] = []
+        with tf.init_scope(), strategy.scope():
+            on_read = tf.VariableSynchronization.ON_READ  # each replica has a note of its own
+            self.note = tf.Variable(_PASSED, trainable=False, synchronization=on_read)
+        self._notes = strategy.experimental_local_results(self.note)
+
+    def raise_any(self) -> None:
+        for note in self._notes if self.checks else ():
+            number, wrong, count = note.numpy()
+            if number:
+                for one in self._notes:
+                    one.assign(_PASSED)
+                subject, location, name = self.checks[number - 1]
+                text = f"one of {name} is {wrong}, but must be in [0, {count})"
+                site = Site(subject, location, callers.here())
+                raise shape_error(site, [Constraint(False, (text,))])
+
+
+def carrying(
+    model: Any, step_name: str, make: Callable[[], Any], layers: Callable[[], list[Any]]
+) -> Callable[..., Any]:
+    """The function that `make` gives for one of the model's steps, raising on a bad id."""
+    verdict, lock = _Verdict(model.distribute_strategy), threading.RLock()
+
+    def noting(_: Any, step: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        with contextlib.ExitStack() as stack:
+            if not tf.executing_eagerly():
+                _TRACING[tf.compat.v1.get_default_graph()] = verdict
+                # The trace of a tf.function outlives the step, so it must not capture the note.
+                for layer in (one for one in layers() if isinstance(one.call, private.Function)):
+                    stack.enter_context(_having(layer, {"call": hooks.untraced(layer.call)}))
+            return step(*args, **kwargs)
+
+    step = getattr(model, step_name)
+    step = hooks.untraced(step) if isinstance(step, private.Function) else step
+    noting_step = {step_name: hooks.stand_in(model, step, noting)}
+    with _having(model, noting_step):
+        function = make()
+
+    def checked(*args: Any, **kwargs: Any) -> Any:
+        with lock, _having(model, noting_step):
+            try:
+                return function(*args, **kwargs)
+            finally:
+                verdict.raise_any()
+
+    return checked
+
+
+def carry(
+    subject: str, location: Location | None, layer: Any, name: str, ids: Any, count: Any
+) -> bool:
+    """Adds a check of `ids` to the step that is being traced. False if there is no such step."""
+    if private.THREAD.is_eager:
+        return False
+    graph = tf.compat.v1.get_default_graph()
+    while getattr(graph, "is_control_flow_graph", False):
+        graph = graph.outer_graph
+    if (verdict := _TRACING.get(graph)) is None or not isinstance(ids, tf.Tensor):
+        return False
+    verdict.checks.append((keras_objects.subject(subject, layer), location, name))
+    ids = tf.stop_gradient(ids)
+    if ids.dtype.is_floating:
+        ids = tf.where(tf.math.is_finite(ids), tf.floor(ids), -tf.ones_like(ids))
+    ids, count = tf.cast(ids, tf.int64), tf.cast(count, tf.int64)
+    lowest, highest = tf.reduce_min(ids), tf.reduce_max(ids)
+    fault = [len(verdict.checks), tf.where(lowest < 0, lowest, highest), count]
+    noted = verdict.note.read_value()
+    is_first = ((lowest < 0) | (highest >= count)) & tf.equal(noted[0], 0)
+    verdict.note.assign(tf.where(is_first, tf.stack(fault), noted), read_value=False)
+    return True
+
+
+@contextlib.contextmanager
+def _having(owner: Any, attributes: Mapping[str, Any]) -> Iterator[None]:
+    own = vars(owner)
+    earlier = {name: own[name] for name in attributes if name in own}
+    own.update(attributes)
+    try:
+        yield
+    finally:
+        for name in attributes:
+            own.pop(name, None)
+        own.update(earlier)

@@ -1,0 +1,148 @@
+"""The private names of Keras 3 and tf_keras that this package relies on."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import tensorflow as tf
+
+# The method in which Keras 3 holds a layer's first argument to its InputSpec.
+INPUT_SPEC_METHOD = "_assert_input_compatibility"
+
+# tf_keras has no method for that, but hands a layer's first argument to this one just before.
+LEGACY_INPUT_METHOD = "_get_input_masks"
+
+
+def require_legacy_input_spec(layer: Any, inputs: Any) -> None:
+    """Raises the `ValueError` that tf_keras is about to raise, if any."""
+    module = importlib.import_module("tf_keras.src.engine.input_spec")
+    module.assert_input_compatibility(layer.input_spec, inputs, layer.name)
+
+
+def sublayers(layer: Any) -> list[Any]:
+    """The layers directly inside a Keras layer."""
+    own = vars(layer)
+    if not (own.get("_layers") or own.get("_self_tracked_trackables")):
+        return []
+    return list(layer._flatten_layers(include_self=False, recursive=False))
+
+
+def attribute_behind(layer: Any, name: str) -> str:
+    """Where a layer keeps a weight: Keras 3 shows `_kernel` through a property `kernel`."""
+    is_property = isinstance(getattr(type(layer), name, None), property)
+    return f"_{name}" if is_property and f"_{name}" in vars(layer) else name
+
+
+def attention_widths(layer: Any) -> dict[str, int]:
+    """The last sizes that an attention layer was built for, and its heads; empty until then."""
+    projections = {n: getattr(layer, f"_{n}_dense", None) for n in ("query", "value", "key")}
+    if not all(dense is not None and dense.built for dense in projections.values()):
+        return {}
+    kernels = {
+        n: getattr(dense, attribute_behind(dense, "kernel"), ()) for n, dense in projections.items()
+    }
+    if any(len(getattr(k, "shape", ())) != 3 for k in kernels.values()):  # packed by quantization
+        return {}
+    heads = getattr(layer, "num_query_heads", None) or layer._num_heads
+    return {"heads": heads, **{name: kernel.shape[0] for name, kernel in kernels.items()}}
+
+
+def normalized_sizes(layer: Any) -> dict[int, int]:
+    """The sizes that a `Normalization` has a mean for, by axis from the right."""
+    sizes = layer._broadcast_shape
+    return {axis - len(sizes): sizes[axis] for axis in layer._keep_axis}
+
+
+def aligns_batches(merge: Any) -> bool:
+    """Whether a merging layer was built to give its inputs one rank."""
+    return bool(merge._reshape_required)
+
+
+def mask_of(tensor: Any) -> Any:
+    return getattr(tensor, "_keras_mask", None)
+
+
+def forget_new_weight(layer: Any, weight: Any, name: str) -> None:
+    """Undoes `add_weight`, if that is how `weight` has just come to `layer`."""
+    is_legacy = hasattr(layer, "_trainable_weights")
+    kinds = ("_trainable_", "_non_trainable_")
+    stores = [
+        getattr(layer, kind + ("weights" if is_legacy else "variables"), []) for kind in kinds
+    ]
+    holders = [value for value in vars(layer).values() if not any(value is s for s in stores)]
+    in_use = any(held is weight for value in holders for held in _within(value))
+    for store in stores:
+        if in_use or not store or store[-1] is not weight:
+            continue
+        if not is_legacy:
+            layer._untrack_variable(weight)
+            continue
+        store.pop()
+        for key in [key for key, child in layer._trackable_children().items() if child is weight]:
+            layer._delete_tracking(key)
+        if isinstance(old := vars(layer).get(name), tf.Variable):
+            layer._track_trackable(old, name, overwrite=True)
+
+
+def _within(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def model_inputs(model: Any) -> Any:
+    """A model's placeholders, in the nest that it is called with; None if it has none."""
+    for name in ("_inputs_struct", "_nested_inputs"):  # Keras 3, and tf_keras
+        if (found := getattr(getattr(model, "_functional", None) or model, name, None)) is not None:
+            return found
+    return None
+
+
+def wrapped_function(objective: Any) -> tuple[Any, dict[str, Any]]:
+    """The function that a loss or a metric wraps, if any, and the keywords that it is given."""
+    own = getattr(objective, "__dict__", {})
+    return own.get("fn") or own.get("_fn"), own.get("_fn_kwargs", {})
+
+
+def containers(model: Any) -> tuple[Any, Any]:
+    """What `compile` has put the losses in, and the metrics. Each is filled by its `build`."""
+    own = vars(model)
+    return (
+        own.get("_compile_loss") or own.get("compiled_loss"),
+        own.get("_compile_metrics") or own.get("compiled_metrics"),
+    )
+
+
+def fresh_containers(model: Any, copy: Callable[[Any], Any]) -> tuple[Any, Any]:
+    """`containers`, as `compile` first made them, but with `copy(metrics)` for the metrics."""
+    losses, metrics = containers(model)
+    names = getattr(model, "output_names", None)
+    if losses:
+        given = vars(losses).get("_user_loss", vars(losses).get("_user_losses"))
+        losses = given and type(losses)(given, losses._user_loss_weights, output_names=names)
+    if metrics:
+        lists = copy(metrics._user_metrics), copy(metrics._user_weighted_metrics)
+        metrics = type(metrics)(*lists, output_names=names)
+    return losses or None, metrics
+
+
+def replace_losses(container: Any, replacement: Callable[[Any, str], Any]) -> None:
+    """Puts `replacement(loss, output's name)` for each loss of a container that is built."""
+    if hasattr(container, "_flat_losses"):
+        entries = container._flat_losses
+        entries[:] = [one._replace(loss=replacement(one.loss, one.name)) for one in entries]
+    else:
+        pairs = zip(container._losses, container._output_names, strict=False)
+        container._losses = [loss and replacement(loss, name) for loss, name in pairs]
+
+
+def metrics_by_output(container: Any) -> Iterator[tuple[Any, str | None]]:
+    """Each metric of a container that is built, and the name of its output."""
+    if hasattr(container, "_flat_metrics"):
+        only = container.output_names[0] if len(container.output_names or ()) == 1 else None
+        for group in filter(None, [*container._flat_metrics, *container._flat_weighted_metrics]):
+            yield from ((metric, group.output_name or only) for metric in group.metrics)
+        return
+    for groups in (container._metrics, container._weighted_metrics):
+        for group, name in zip(groups, container._output_names, strict=False):
+            yield from ((metric, name) for metric in group if metric is not None)
