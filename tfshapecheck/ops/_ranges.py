@@ -13,9 +13,10 @@ from tfshapecheck.core import vectors
 from tfshapecheck.core.constraints import Range
 from tfshapecheck.core.report import Site
 from tfshapecheck.ops import _row_bounds
-from tfshapecheck.runtime import sharing, sizes, tying, values
+from tfshapecheck.runtime import private, sizes, tying, values
 from tfshapecheck.runtime.keras_objects import is_placeholder
 from tfshapecheck.runtime.sources import Source, Unreadable
+from tfshapecheck.runtime.values import nodes, sharing
 
 _FEW = 32  # numbers, up to which a Python loop is quicker than a call of NumPy
 
@@ -23,7 +24,11 @@ _FEW = 32  # numbers, up to which a Python loop is quicker than a call of NumPy
 def all_pass(ranges: Iterable[tuple[str, int, Any, bool]], arguments: Mapping[str, Any]) -> bool:
     """Whether eager arguments certainly pass. It may raise if they are not numbers."""
     for argument, low, high, distinct in ranges:
-        array = values.as_array(arguments[argument])
+        array = values.host_array(value := arguments[argument])
+        if array is None:
+            if distinct or not _device_passes(value, low, high):
+                return False
+            continue
         if array.size > _FEW:
             if not _many_pass(array, low, high) or (distinct and np.bincount(array).max() > 1):
                 return False
@@ -36,6 +41,12 @@ def all_pass(ranges: Iterable[tuple[str, int, Any, bool]], arguments: Mapping[st
         if distinct and len(set(numbers)) < len(numbers):
             return False
     return True
+
+
+def _device_passes(tensor: Any, low: int, high: Any) -> bool:
+    if type(high) is not tuple:
+        return values.passes(tensor, values.Allowed(low, high))
+    return not tf.reduce_any(_outside(tf.cast(tensor, tf.int64), low, high))
 
 
 def _many_pass(array: Any, low: int, high: Any) -> bool:
@@ -71,7 +82,7 @@ def check(
         value, high = _suspects(value, low, sizes.materialize(one.high, sources))
     else:
         high = sizes.materialize(one.high, sources)
-    op = values.check_range(value, low, high, name=name, site=site)
+    op = values.check(value, values.Allowed(low, high), name, site)
     if not one.distinct:
         return op
     with tying.after(op):
@@ -80,7 +91,8 @@ def check(
 
 def _numbers(value: Any) -> Any:
     """`value` at hand, or None if it holds no real numbers, which TensorFlow will report."""
-    value = values.at_hand(value)
+    if type(value) is not private.EagerTensor or values.host_array(value) is not None:
+        value = values.at_hand(value)
     if tf.is_tensor(value):
         return value if value.dtype.is_integer or value.dtype.is_floating else None
     if value.dtype.kind == "b":
@@ -94,13 +106,13 @@ def _outside(value: Any, low: int, high: Any) -> Any:
 
 def _suspects(value: Any, low: int, high: Any) -> tuple[Any, Any]:
     """Turns bounds that broadcast to `value` into one, which the same entry is first to break."""
-    high = values.at_hand(high)
+    value, high = values.at_hand(value), values.at_hand(high)
     if not (tf.is_tensor(value) or tf.is_tensor(high)):
         bad = _outside(value, low, high)
         if not bad.any():
             return low, None
         return np.where(bad, value, low), int(np.broadcast_to(high, bad.shape).flat[bad.argmax()])
-    with tf.name_scope(values.SCOPE):
+    with nodes.marked():
         value, high = tf.cast(value, tf.int64), tf.cast(high, tf.int64)
         value, high = sharing.call(_suspects_in_graph, value, low, high)
     return value, high
@@ -110,26 +122,30 @@ def _suspects_in_graph(value: Any, low: int, high: Any) -> tuple[Any, Any]:
     limits = tf.zeros_like(value) + high
     bad = _outside(value, low, limits)
     # The extra entry serves a tensor that is empty.
-    first = tf.argmax(tf.pad(tf.reshape(tf.cast(bad, tf.int32), [-1]), [[0, 1]]))
-    limit = tf.gather(tf.pad(tf.reshape(limits, [-1]), [[0, 1]]), first)
+    first = tf.argmax(tf.concat([tf.reshape(tf.cast(bad, tf.float32), [-1]), [0]], 0))
+    limit = tf.gather(tf.concat([tf.reshape(limits, [-1]), [0]], 0), first)
     return tf.where(bad, value, low), limit
 
 
 def _check_distinct(name: str, value: Any, site: Callable[[], Site]) -> tf.Operation | None:
     """For a vector of indices into itself."""
     demand = "but must differ from each entry before it"
-    if not tf.is_tensor(value):
+    if not tf.is_tensor(value := values.at_hand(value)):
         repeats = np.delete(np.arange(value.size), np.unique(value, return_index=True)[1])
         if not repeats.size:
             return None
         raise values.error(site(), f"{name}[{repeats[0]}] is {value[repeats[0]]}, {demand}")
     where = site()
-    with tf.name_scope(values.SCOPE):
-        value = tf.reshape(value, [-1])
-        count = tf.size(value)
-        places = tf.range(count)
-        earliest = tf.gather(tf.math.unsorted_segment_min(places, value, count), value)
-        first = tf.reduce_min(tf.where(earliest < places, places, count))
-        number = tf.reduce_sum(tf.where(tf.equal(places, first), value, 0))
-        data = [f"{where.subject}: {name}", first, "is", number, demand, where.whereabouts]
-        return tf.raw_ops.Assert(condition=first >= count, data=data)
+    with nodes.marked():
+        holds, first, number = sharing.call(_first_repeat, value)
+        words = [f"{where.subject}: {name}", first, "is", number, demand]
+        return nodes.assertion(holds, words, where.whereabouts)
+
+
+def _first_repeat(value: Any) -> tuple[Any, Any, Any]:
+    value = tf.reshape(value, [-1])
+    count = tf.shape(value)[0]
+    places = tf.range(count)
+    earliest = tf.gather(tf.math.unsorted_segment_min(places, value, count), value)
+    first = tf.reduce_min(tf.where(earliest < places, places, count))
+    return first >= count, first, tf.reduce_sum(tf.where(tf.equal(places, first), value, 0))

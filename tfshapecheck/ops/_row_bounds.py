@@ -53,7 +53,7 @@ def _for_paths(params: tf.RaggedTensor, paths: Any) -> Any:
     zeros = tf.zeros_like(row)
     bounds = [zeros + params.nrows(tf.int64)]
     for step, splits in zip(steps, params.nested_row_splits, strict=False):
-        row = tf.clip_by_value(row, 0, tf.size(splits, tf.int64) - 1)
+        row = tf.clip_by_value(row, 0, tf.shape(splits, tf.int64)[0] - 1)
         splits = tf.pad(tf.cast(splits, tf.int64), [[0, 1]])
         start = tf.gather(splits, row)
         bounds.append(tf.gather(splits, row + 1) - start)
