@@ -25,10 +25,100 @@ def as_result(value):
 
 
 @pytest.fixture(params=[inline, as_argument, as_result])
-def through(request):
+def through(request, engine):
     return request.param
 
 
+@pytest.fixture(params=["stock", "native"])
+def engine(request):
+    with sc.config_context(engine=request.param):
+        yield
+
+
+def after_the_tape(x):
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        loss = tf.reduce_sum(x * x)
+    return tape.gradient(sc.check(loss, sc.Spec("", values=sc.finite)), x)
+
+
+def between_two_results(x):
+    @sc.checked(returns=("b>=2", "b"))
+    def model(x):
+        features = x + 0
+        return features, features * features
+
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        features, score = model(x)
+    return tape.gradient(score, features)
+
+
+def to_a_checked_source(x):
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        y = x * x
+    return tape.gradient(y, sc.check(x, "b>=2"))
+
+
+def of_a_checked_tangent(x):
+    with tf.autodiff.ForwardAccumulator(x, tf.ones_like(x)) as accumulator:
+        y = x * x
+    return accumulator.jvp(sc.check(y, "b>=2"))
+
+
+@pytest.mark.usefixtures("engine")
+@pytest.mark.parametrize(
+    ("gradient", "says"),
+    [
+        (after_the_tape, "must be finite"),
+        (between_two_results, "b>=2 does not hold"),
+        (to_a_checked_source, "b>=2 does not hold"),
+        (of_a_checked_tangent, "b>=2 does not hold"),
+    ],
+)
+def test_no_gradient_is_lost(gradient, says):
+    function = NONE_DIMS.prepare(gradient, ones(2))
+    assert function(tf.constant([1.0, 3.0])).numpy().tolist() == [2, 6]
+    with rejected(says):
+        function(tf.constant([float("inf")]))
+
+
+@pytest.mark.usefixtures("engine")
+@pytest.mark.parametrize(
+    "check",
+    [
+        sc.checked(items=sc.each("n"))(lambda items: items),
+        sc.checked(returns=sc.each("n"))(lambda items: items),
+        lambda items: sc.check(items, sc.each("n")),
+    ],
+)
+def test_the_very_list_comes_back(check):
+    def body(x, y):
+        items = [x, y]
+        assert check(items) is items
+        assert items[0] is x
+        return x
+
+    NONE_DIMS.run(body, *ones(2, 2))
+    with rejected("axis 0 is 1, but n = 2"):
+        NONE_DIMS.run(body, *ones(2, 1))
+
+
+@pytest.mark.usefixtures("engine")
+def test_a_reader_of_a_known_shape_waits_for_the_rest_of_its_nest():
+    def body(x, index):
+        index, _ = sc.check((index, x), ("", "n>=3"))
+        return tf.gather([1, 2], index)
+
+    function = traced(body, [tf.TensorSpec([None]), tf.TensorSpec([], tf.int32)])
+    assert function(tf.ones(3), 1) == 2
+    for _ in range(20):
+        with rejected("n>=3 does not hold"):
+            function(tf.ones(2), 9)
+
+
+@pytest.mark.parametrize("through", [inline, as_argument, as_result])
 def test_values_and_gradients(through, mode):
     def gradient(x):
         with tf.GradientTape() as tape:

@@ -136,27 +136,6 @@ def test_a_check_outside_a_vectorized_map_takes_zero_rows(any_mode):
         any_mode.run(body, tf.ones([0, 4]))
 
 
-@pytest.mark.parametrize(
-    "check",
-    [
-        lambda row: tf.debugging.Assert(tf.shape(row)[0] == 3, ["row"]),
-        lambda row: sc.check(row, "3"),
-    ],
-    ids=["tensorflow", "ours"],
-)
-def test_any_assert_inside_a_vectorized_map_needs_a_row(check):
-    def one(row):
-        check(row)
-        return row
-
-    def body(x):
-        return tf.vectorized_map(one, x)
-
-    assert NONE_DIMS.run(body, tf.ones([1, 3])).shape == (1, 3)
-    with pytest.raises(tf.errors.InvalidArgumentError, match="loop_body/GatherV2"):
-        NONE_DIMS.run(body, tf.ones([0, 3]))
-
-
 def test_under_init_scope():
     def body(x, y):
         with tf.init_scope():

@@ -154,7 +154,7 @@ def test_control_inputs_and_the_order_of_ops():
         a, b = tf.no_op(), tf.no_op()
         with tf.control_dependencies([a, b]):
             c = tf.no_op()
-    private.remove_control_inputs(c, a)
+    private.remove_control_inputs(c, {a})
     assert c.control_inputs == [b]
     assert private.was_made_before(a, b)
     assert not private.was_made_before(b, a)
@@ -218,15 +218,6 @@ def test_forget_new_weight(library):
     private.forget_new_weight(layer, layer.kernel, "kernel")
     private.forget_new_weight(layer, layer.add_weight(name="kernel", shape=(2,)), "kernel")
     assert [tuple(weight.shape) for weight in layer.weights] == [(1,)]
-
-
-def test_hold_consumers():
-    with tf.Graph().as_default():
-        x, y, check, other = tf.constant(1), tf.constant(2), tf.no_op(), tf.no_op()
-        with tf.control_dependencies([other]):
-            private.hold_consumers([x.op], check)
-            assert set((-x).op.control_inputs) == {check, other}
-        assert [(-x).op.control_inputs, (-y).op.control_inputs] == [[check], []]
 
 
 def test_attributes_and_functions_survive_an_export(tmp_path):

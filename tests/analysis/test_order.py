@@ -33,10 +33,10 @@ def test_a_removed_control_edge():
 
 
 def test_a_removed_edge_to_an_inline_result():
-    concrete = traced(lambda x: sc.check(x, "n n") + 1, MATRIX)
+    concrete = traced(lambda x: tf.negative(sc.check(x, "n n"), name="reader"), MATRIX)
     assert not sc.verify(concrete).findings
-    concrete.graph.get_operation_by_name("checked")._remove_all_control_inputs()
-    assert "checked does not wait for its check tfshapecheck" in str(sc.verify(concrete))
+    concrete.graph.get_operation_by_name("reader")._remove_all_control_inputs()
+    assert "reader does not wait for its check tfshapecheck" in str(sc.verify(concrete))
 
 
 def test_a_check_that_pruning_drops():
@@ -73,15 +73,8 @@ def test_a_size_that_is_read_before_the_rank_is_checked():
     ]
 
 
-def test_a_discarded_result():
-    def use(x, keep):
-        checked = sc.check(x, "n n", name="x")
-        return (checked if keep else x) + 1
-
-    report = sc.verify(use, MATRIX, False)
-    assert said(report) == [("discarded", "use: the checked x is discarded; go on with the result")]
-    assert report.ok
-    assert not sc.verify(use, MATRIX, True).findings
+def test_a_discarded_result_is_no_finding():
+    assert not sc.verify(lambda x: (sc.check(x, "n n"), x + 1)[1], MATRIX).findings
 
 
 ASSERTS = {
@@ -179,7 +172,7 @@ def test_a_removed_edge_allows_the_swap(ops):
     check, guarded = (ops[0].graph.get_operation_by_name(n) for n in ("tfshapecheck", "guarded"))
     with pytest.raises(ValueError, match="inversion between guarded and tfshapecheck"):
         sc.check_order([guarded, check])
-    private.remove_control_inputs(guarded, check)
+    private.remove_control_inputs(guarded, {check})
     sc.check_order([guarded, check])
 
 

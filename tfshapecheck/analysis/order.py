@@ -10,7 +10,7 @@ from tfshapecheck.analysis.graphs import Function, Node
 from tfshapecheck.analysis.records import Record, Records
 from tfshapecheck.analysis.report import Finding
 
-_TIE = "checked"  # the name of the Identity that `runtime.tying` adds
+_TIE = "checked"  # the name of the Identity that `runtime.copies` adds
 _RANK_WORDS = b" has rank"
 _VALUE_CHECKS = ("Assert", "If", "TfshapecheckValues")
 
@@ -110,32 +110,18 @@ def _of_contract(records: Records, record: Record) -> Iterator[Finding]:
 
     # An op after the next run-time check may be tied to that one instead.
     nearby = readers(records.following(record))
-    ties = [node for node in nearby if _is_a_tie(node)]
+    early = [node for node in nearby if _reads_a_size(function, node)]
+    # Where a copy stands for the checked value, the original's readers need not wait.
+    later = [node for node in nearby if _is_a_tie(node)] or [n for n in nearby if n not in early]
     result = records.results.get(record.scope) if record.kind == "entry" else None
     body = readers(records.positions[result]) if result else []
-    for node in _untied(function, check, [*ties, *body]):
+    for node in _untied(function, check, [*(later if record.kind == "inline" else ()), *body]):
         message = f"{record.subject}: {node.name} does not wait for its check {check.name}"
         yield Finding("order", message, node.line or record.at)
-    for node in _untied(
-        function, check, [node for node in nearby if _reads_a_size(function, node)]
-    ):
+    for node in _untied(function, check, early):
         name = names[node.inputs[0]]
         message = f"{record.subject}: a size of {name} is read before its rank is checked"
         yield Finding("early-read", message, node.line or record.at)
-    for tie in ties if record.kind == "inline" else ():
-        (tensor,) = tie.inputs
-        later = function.consumers[tensor[0]]
-        is_used = any(
-            function.positions[node.name] > function.positions[tie.name]
-            and tensor in node.inputs
-            and not (_serves_a_check(node) or _is_a_tie(node) or node.type == "Shape")
-            for node in later
-        )
-        if not function.consumers[tie.name] and is_used:
-            message = (
-                f"{record.subject}: the checked {names[tensor]} is discarded; go on with the result"
-            )
-            yield Finding("discarded", message, record.at)
 
 
 def _reads_a_size(function: Function, node: Node) -> bool:

@@ -82,7 +82,9 @@ class CheckedOp:
         check = checking.enforce(verdict, observer.sources, site)
         for one in verdict.need.ranges if settings.level == "all" else ():
             with tying.after(check):
-                check = _ranges.check(one, arguments, given, observer.sources, site) or check
+                added = _ranges.check(one, arguments, given, observer.sources, site)
+            if added:
+                tying.adopt(check := added)
         if is_dense and is_eager:
             self.shortcuts.learn(args, kwargs, given)
         with tying.guarded_by(check):

@@ -102,10 +102,9 @@ def _check(
                 materialize(limit, observer.sources) if isinstance(limit, terms.Term) else limit
                 for limit in allowed[:2]
             )
-            op = (
-                values.check(held.value, allowed._replace(low=low, high=high), held.name, site)
-                or op
-            )
+            added = values.check(held.value, allowed._replace(low=low, high=high), held.name, site)
+        if added:
+            tying.adopt(op := added)
     return Outcome(op, walk, verdict, observer.sources, earlier)
 
 

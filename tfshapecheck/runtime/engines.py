@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tfshapecheck.core.program import Program
 from tfshapecheck.core.report import Site
-from tfshapecheck.runtime import config, graph_notes, stock
+from tfshapecheck.runtime import config, graph_notes, stock, tying
 from tfshapecheck.runtime.sources import Source
 
 
@@ -21,4 +21,5 @@ def emit_checks(program: Program, inputs: Sequence[Source], site: Site) -> tf.Op
     else:
         check = stock.emit_checks(program, inputs, site)
     graph_notes.of(check.graph).checked[check] = [source.tensor for source in inputs]
+    tying.adopt(check)
     return check

@@ -7,14 +7,17 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfshapecheck.runtime.compat.control_edges import HeldReaders
+
 _ATTRIBUTE = "_tfshapecheck_notes"
 
 
 @dataclass
 class Notes:
     texts: dict[str, Any] = field(default_factory=dict)  # constants, by their words
-    shapes: dict[int, Any] = field(default_factory=dict)  # the vector read, by its tensor's id
+    shapes: dict[Any, Any] = field(default_factory=dict)  # the vector read, by its tensor's ref
     checked: dict[tf.Operation, list[Any]] = field(default_factory=dict)  # each check's tensors
+    readers: HeldReaders | None = None
     records: dict[tf.Operation, list[bytes]] = field(default_factory=dict)  # by their carrier
     record_count: int = 0
     scopes: dict[int, int] = field(default_factory=dict)  # the first record, by a state's id

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import dataclasses
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -42,13 +42,35 @@ def children(value: Any) -> list[Child] | None:
     return None
 
 
-def mapped(function: Callable[[Any], Any], value: Any, containers: Container[int]) -> Any:
-    """`value` with `function` applied to its leaves, and itself if that changes none.
+def is_composite(value: Any) -> bool:
+    """Whether `value` is one leaf that is made of several tensors."""
+    if isinstance(value, tf.RaggedTensor | tf.SparseTensor | tf.IndexedSlices):
+        return True
+    has_parts = isinstance(value, tf.experimental.ExtensionType | tf.distribute.DistributedValues)
+    return has_parts and not tf.is_tensor(value)  # as a distributed variable is
 
-    It looks into plain tuples, lists and dicts, and into the `containers` that a spec described.
-    """
-    is_nest = type(value) in (tuple, list, dict) or id(value) in containers
-    if not is_nest or isinstance(value, tf.experimental.ExtensionType):
+
+def _is_nest(value: Any, containers: Container[int]) -> bool:
+    """Plain tuples, lists and dicts are, and so are the `containers` that a spec described."""
+    if type(value) in (tuple, list, dict):
+        return True
+    return id(value) in containers and not isinstance(value, tf.experimental.ExtensionType)
+
+
+def tensors(value: Any, containers: Container[int]) -> Iterator[Any]:
+    """The symbolic tensors in `value`."""
+    if tf.is_symbolic_tensor(value):
+        yield value
+    elif _is_nest(value, containers):
+        for child in children(value) or ():
+            yield from tensors(child.get(value), containers)
+    elif is_composite(value):
+        yield from filter(tf.is_symbolic_tensor, tf.nest.flatten(value, expand_composites=True))
+
+
+def mapped(function: Callable[[Any], Any], value: Any, containers: Container[int]) -> Any:
+    """`value` with `function` applied to its leaves, and itself if that changes none."""
+    if not _is_nest(value, containers):
         return function(value)
     changes = {
         child: new

@@ -9,7 +9,7 @@ import importlib
 import operator
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from types import FrameType
 from typing import Any, TypeVar
 
@@ -204,42 +204,10 @@ def was_made_before(op: tf.Operation, other: tf.Operation) -> bool:
     return op.graph is not other.graph or bool(op._id < other._id)
 
 
-def remove_control_inputs(op: tf.Operation, unwanted: tf.Operation) -> None:
-    kept = [control for control in op.control_inputs if control is not unwanted]
-    op._remove_all_control_inputs()
-    op._add_control_inputs(kept)
-
-
-class _Consumers:
-    """An entry in a graph's stack of control dependencies that applies by an op's inputs.
-
-    For each new op, the graph asks `op_in_group` about each input, then reads `control_inputs`.
-    """
-
-    def __init__(self) -> None:
-        self.checks: dict[tf.Operation, tf.Operation] = {}
-        self._due: list[tf.Operation] = []
-
-    def op_in_group(self, producer: tf.Operation) -> bool:
-        if producer in self.checks:
-            self._due.append(self.checks[producer])
-        return False
-
-    @property
-    def control_inputs(self) -> list[tf.Operation]:
-        due, self._due = self._due, []
-        return due
-
-    def add_op(self, op: tf.Operation) -> None:
-        pass
-
-
-def hold_consumers(producers: Iterable[tf.Operation], check: tf.Operation) -> None:
-    """Makes each op that reads one of `producers`, from now on, wait for `check`."""
-    stack = check.graph._control_dependencies_stack
-    if not stack or not isinstance(stack[0], _Consumers):
-        stack.insert(0, _Consumers())  # below the blocks that will pop theirs
-    stack[0].checks.update(dict.fromkeys(producers, check))
+def remove_control_inputs(op: tf.Operation, unwanted: set[tf.Operation]) -> None:
+    if not unwanted.isdisjoint(controls := op.control_inputs):
+        op._remove_all_control_inputs()
+        op._add_control_inputs([control for control in controls if control not in unwanted])
 
 
 def output_name(op_type: str, index: int) -> str:

@@ -11,9 +11,17 @@ from typing import Any
 import tensorflow as tf
 
 from tfshapecheck.runtime import definitions, graph_notes, private
+from tfshapecheck.runtime.compat import control_edges
 from tfshapecheck.runtime.definitions import INT32, INT64, Definition, Function
 
 READ_NAME = "shapes"
+
+_MOST_READ_AT_ONCE = 32  # Grappler's time for one node grows with the square of its inputs
+_SLICEABLE = {
+    *(tf.float16, tf.bfloat16, tf.float32, tf.float64, tf.complex64, tf.complex128),
+    *(tf.int8, tf.int16, tf.int32, tf.int64, tf.uint8, tf.uint16, tf.uint32, tf.uint64),
+    *(tf.bool, tf.string, tf.variant, tf.resource),
+}
 
 _FROM_SHAPES = ("Const", "Shape", "ShapeN", "Size", "Rank", "VariableShape")
 
@@ -43,40 +51,63 @@ Source = ShapeOf | Contents | Unreadable
 
 
 def read(sources: Sequence[Source]) -> list[Any]:
-    """One int64 tensor for each source."""
-    groups: dict[Any, dict[int, Any]] = collections.defaultdict(dict)
+    """One int64 tensor for each source, read in the current graph.
+
+    An op in an outer graph would outlive a check that TFLite drops, and one in the forward graph of
+    a custom gradient may come after that graph has been saved.
+    """
+    graph = tf.compat.v1.get_default_graph()
+    # A session may run a part of its graph, without the checks that an earlier read waits for.
+    shapes = graph_notes.of(graph).shapes if control_edges.runs_stateful_ops(graph) else {}
+    groups: dict[Any, dict[Any, Any]] = collections.defaultdict(dict)
     for source in sources:
-        if isinstance(source, ShapeOf) and _shape_read(tensor := source.tensor) is None:
-            groups[tensor.graph, tensor.dtype.base_dtype, tensor.device][id(tensor)] = tensor
-    shapes: dict[int, Any] = {}
-    for (graph, dtype, _), tensors in groups.items():
-        # In the tensor's own graph: a branch or a loop then captures a few integers, and the
-        # result stays valid after it.
-        viewer = _viewer(dtype.as_datatype_enum, len(tensors))
-        views = definitions.call(graph, viewer, list(tensors.values()), READ_NAME).outputs
-        # Outside that function, or XLA would take the tensors themselves for constants.
-        attrs = {"out_type": private.AttrValue(type=INT64), "N": private.AttrValue(i=len(views))}
-        vectors = private.create_op(graph, "ShapeN", views, READ_NAME, attrs).outputs
-        shapes.update(zip(tensors, vectors, strict=True))
-        # A session may run a part of its graph, without the checks that this read waits for.
-        if isinstance(graph, private.FuncGraph):
-            graph_notes.of(graph).shapes.update(zip(tensors, vectors, strict=True))
+        if isinstance(source, ShapeOf) and (key := (tensor := source.tensor).ref()) not in shapes:
+            groups[tensor.dtype.base_dtype, tensor.device, tensor.graph][key] = tensor
+    for (dtype, *_), group in groups.items():
+        keys = list(group)
+        for start in range(0, len(keys), _MOST_READ_AT_ONCE):
+            some = keys[start : start + _MOST_READ_AT_ONCE]
+            vectors = _shapes(graph, [group[key] for key in some], dtype)
+            shapes.update(zip(some, vectors, strict=True))
     return [
-        _contents(source.tensor)
-        if isinstance(source, Contents)
-        else shapes.get(id(source.tensor), _shape_read(source.tensor))
+        _contents(source.tensor) if isinstance(source, Contents) else shapes[source.tensor.ref()]
         for source in sources
     ]
 
 
-def share_shape(tensor: Any, copy: Any) -> None:
-    """Lets later checks of `copy` use what has been read of `tensor`."""
-    if copy.graph is tensor.graph and (vector := _shape_read(tensor)) is not None:
-        graph_notes.of(copy.graph).shapes[id(copy)] = vector
+def _shapes(graph: tf.Graph, tensors: Sequence[Any], dtype: tf.DType) -> Sequence[Any]:
+    """The shapes of tensors that share their graph."""
+    inner_graphs = _graphs_inside(tensors[0].graph, graph)
+    if inner_graphs and dtype not in _SLICEABLE:  # no kernel takes these into a branch or a loop
+        graph = tensors[0].graph
+    elif dtype.is_floating or dtype.is_complex:
+        loops = [one for one in inner_graphs if isinstance(one, control_edges.LOOP_GRAPHS)]
+        tensors = [_without_gradient(one, loops[-1]) for one in tensors] if loops else tensors
+    viewer = _viewer(dtype.as_datatype_enum, len(tensors))
+    views = definitions.call(graph, viewer, tensors, READ_NAME).outputs
+    # Outside that function, or XLA would take the tensors themselves for constants.
+    attrs = {"out_type": private.AttrValue(type=INT64), "N": private.AttrValue(i=len(views))}
+    vectors: Sequence[Any] = private.create_op(graph, "ShapeN", views, READ_NAME, attrs).outputs
+    return vectors
 
 
-def _shape_read(tensor: Any) -> Any:
-    return graph_notes.of(tensor.graph).shapes.get(id(tensor))
+def _graphs_inside(outer: tf.Graph, graph: tf.Graph) -> list[tf.Graph]:
+    """`graph` and those around it, short of `outer`. Empty unless it is being traced in `outer`."""
+    graphs = []
+    while graph is not outer and isinstance(graph, private.FuncGraph):
+        graphs.append(graph)
+        graph = graph.outer_graph
+    return graphs if graph is outer else []
+
+
+def _without_gradient(tensor: Any, loop: tf.Graph) -> Any:
+    """A loop gives zeros for the gradient of whatever it captures, where there was None."""
+    if control_edges.is_captured(loop, tensor):
+        return tensor
+    attrs = {"T": private.AttrValue(type=tensor.dtype.base_dtype.as_datatype_enum)}
+    return private.create_op(loop.outer_graph, "StopGradient", [tensor], READ_NAME, attrs).outputs[
+        0
+    ]
 
 
 @functools.lru_cache(maxsize=512)
@@ -86,8 +117,14 @@ def _viewer(dtype: int, count: int) -> Function:
     Grappler takes for granted what a later op's shape function demands: after `a @ w`, it may
     replace `Shape(a)` by the shape that `a` should have. It does not link a slice's sizes to the
     original's, and leaves in place a slice with a `new_axis_mask`, which the ellipsis overrides.
+    Nor does it link sizes through a call that is not inlined, which is slower but takes any dtype.
     """
     out = Definition([dtype] * count, device="")
+    if tf.as_dtype(dtype) not in _SLICEABLE:
+        out.proto.attr[control_edges.NOT_INLINED].b = True
+        for tensor in out.inputs:
+            out.returns(out.apply("Identity", tensor, of=dtype), dtype)
+        return out.register("views")
     bounds = [out.constant((1,), INT32)] * 3
     options: dict[str, Any] = {"types": {"Index": INT32}, "ellipsis_mask": 1, "new_axis_mask": 1}
     for tensor in out.inputs:
