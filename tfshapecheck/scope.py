@@ -33,10 +33,10 @@ T = TypeVar("T")
 def check(
     value: T, spec: SpecLike, /, *, where: Where = None, name: str = "value", **sizes: Any
 ) -> T:
-    """Checks `value` against `spec`, and returns it, tied to the check.
+    """Checks `value` against `spec`, and returns it.
 
-    Go on with the result: in a graph, that is what orders later ops after the check. The names in
-    `spec` are shared with nothing; `Scope` shares them.
+    In a graph, the ops that read it from now on wait for the check. The names in `spec` are shared
+    with nothing; `Scope` shares them.
 
     Args:
         value: A tensor, or a nest of them.

@@ -46,7 +46,7 @@ def assert_shapes(
         name: Starts the error, if there is no `message`.
 
     Returns:
-        The tensors, in order, tied to the check.
+        The tensors, in order. Their later readers wait for the check.
     """
     pairs = list(shapes.items() if isinstance(shapes, Mapping) else shapes)
     tensors = [tensor for tensor, _ in pairs]

@@ -19,7 +19,6 @@ SEVERITIES = {
     "self-broadcast": "error",
     "order": "error",
     "early-read": "warning",
-    "discarded": "warning",
     "untied-assert": "warning",
     "dropped-assert": "warning",
     "not-enforced": "warning",

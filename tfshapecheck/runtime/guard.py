@@ -78,7 +78,7 @@ class Guard:
         op: Any = None,
         site: Callable[[], Site] | None = None,
     ) -> Any:
-        """Checks the result, and ties it to the last run-time check."""
+        """Checks the result, and has its readers wait for the last run-time check."""
         containers: Container[int] = ()
         if self.leave is not None and config.ACTIVE.get().on:
             site = site or callers.once(functools.partial(self._site, arguments))
