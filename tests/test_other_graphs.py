@@ -132,6 +132,16 @@ def test_a_vectorized_map_over_zero_rows(name, mode):
         function(tf.ones([2, 4]))
 
 
+def test_a_map_over_zero_rows_inside_another():
+    def body(x):
+        return tf.vectorized_map(lambda rows: tf.vectorized_map(discarded, rows), x)
+
+    assert not sc.verify(body, tf.TensorSpec([None] * 3)).findings
+    assert NONE_DIMS.run(body, tf.ones([2, 0, 3])).shape == (2, 0, 3)
+    with rejected("row axis 0 is 4, but must be 3"):
+        NONE_DIMS.run(body, tf.ones([2, 1, 4]))
+
+
 @pytest.mark.parametrize("called", [False, True])
 def test_a_discarded_check_of_values_sees_every_row(called):
     def one(row):

@@ -9,6 +9,7 @@ import tensorflow as tf
 from tfshapecheck.analysis.graphs import Function, Node
 from tfshapecheck.analysis.records import Record, Records
 from tfshapecheck.analysis.report import Finding
+from tfshapecheck.runtime import vectorized
 
 _TIE = "checked"  # the name of the Identity that `runtime.copies` adds
 _RANK_WORDS = b" has rank"
@@ -70,7 +71,7 @@ def findings(records: Records, is_compiled: bool) -> Iterator[Finding]:
 
 
 def of_check(function: Function, check: Node, line: str | None) -> Iterator[Finding]:
-    if check.name not in function.running:
+    if check.name not in function.running and vectorized.REPLACED not in check.attrs:
         yield Finding("order", f"{check.name} is pruned, since nothing depends on it", line)
     if "f" not in check.attrs:
         return
@@ -102,6 +103,8 @@ def _of_contract(records: Records, record: Record) -> Iterator[Finding]:
         yield Finding("order", f"{record.subject}: its check {record.op} is gone", record.at)
         return
     check, names = function[record.op], records.checked(record)
+    if vectorized.REPLACED in check.attrs:
+        return
     start = function.positions[check.name] + 1
 
     def readers(stop: int) -> list[Node]:

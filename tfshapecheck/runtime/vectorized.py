@@ -16,6 +16,9 @@ import tensorflow as tf
 from tfshapecheck.runtime import graph_notes, private
 from tfshapecheck.runtime.compat import vectorized_maps
 
+# An attribute of a check of row 0, which names the check of all rows that runs in its place.
+REPLACED = "_tfshapecheck_replaced_by"
+
 
 @functools.cache
 def install() -> None:
@@ -48,7 +51,9 @@ def _convert_checks(
         notes.checked.update(
             (op, []) for op in graph.operations[start:] if vectorized_maps.is_stateful(op)
         )
+        notes.checked.pop(check, None)
         vectorized_maps.let_be_pruned(check)
+        private.set_texts(check, REPLACED, [last[0].name.encode()])
     for op in body:
         private.remove_control_inputs(op, retired)
     return last
