@@ -9,6 +9,7 @@ import inspect
 import linecache
 import random
 import re
+import signal
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -118,21 +119,46 @@ def _results(call: Callable[[Tensors], list[tf.Tensor]], inputs: Tensors) -> lis
 @functools.cache
 def _expected(entry: Entry, sizes: Sizes, is_traced: bool) -> list[np.ndarray]:
     call = entry.function(sizes) if is_traced else functools.partial(entry.call, entry.model)
-    return _results(call, entry.example(sizes))
+    results, again = (_results(call, entry.example(sizes)) for _ in range(2))
+    if _differ(again, results):
+        raise AssertionError(
+            f"{entry.name} varies by itself, so any mutant would seem to change it"
+        )
+    return results
 
 
-def _changes(mutant: Mutant, sizes: Sizes, is_traced: bool) -> bool:
-    """Whether the mutant runs without an error, to a result that rounding does not explain."""
-    expected = _expected(mutant.entry, sizes, is_traced)
-    call = mutant.function(sizes) if is_traced else mutant.call
-    try:
-        results = _results(call, mutant.entry.example(sizes))
-    except Exception:  # a slip can raise anything
-        return False
+def _differ(results: list[np.ndarray], expected: list[np.ndarray]) -> bool:
+    """By more than rounding explains."""
     return [one.shape for one in results] != [one.shape for one in expected] or not all(
         np.allclose(one, right, rtol=0, atol=1e-5 * np.abs(right).max(initial=0), equal_nan=True)
         for one, right in zip(results, expected, strict=True)
     )
+
+
+@contextlib.contextmanager
+def _cpu_limit(seconds: float) -> Iterator[None]:
+    def stop(*_: Any) -> None:
+        raise TimeoutError
+
+    signal.signal(signal.SIGVTALRM, stop)
+    signal.setitimer(signal.ITIMER_VIRTUAL, seconds, 1)  # again, if the first is swallowed
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+
+
+def _changes(mutant: Mutant, sizes: Sizes, is_traced: bool) -> bool:
+    """Whether the mutant runs without an error, to another result."""
+    expected = _expected(mutant.entry, sizes, is_traced)
+    call = mutant.function(sizes) if is_traced else mutant.call
+    try:
+        # A slip in a loop's condition can make it endless.
+        with contextlib.nullcontext() if is_traced else _cpu_limit(5):
+            results = _results(call, mutant.entry.example(sizes))
+    except Exception:  # a slip can raise anything
+        return False
+    return _differ(results, expected)
 
 
 @functools.cache

@@ -110,7 +110,7 @@ ENTRIES = (
     ),
     _generator("GPT2", "CausalLM", "greedy", _PROMPT, **_LEARNED),
     _generator("Llama", "CausalLM", "beam", _PROMPT, **_GROUPED),
-    _generator("Bart", "Seq2SeqLM", "top_k", _ENCODER | _DECODER, **_LEARNED),
+    _generator("Bart", "Seq2SeqLM", "contrastive", _ENCODER | _DECODER, **_LEARNED),
     _vision(
         "ViT",
         "b 32 64 3",
@@ -153,6 +153,7 @@ ENTRIES = (
         window_size=3,
     ),
     Entry("hub/clip", _clip, {"images": floats("b 32 32 3"), "token_ids": ids("b t")}),
-    # Its anchors need to know the size of the images.
-    Entry("hub/retinanet-detect", _retinanet, {"images": floats("b 32 64 3")}, _on_images, _detect),
+    Entry("hub/retinanet", _retinanet, {"images": floats("b h w 3")}, _on_images),
+    # Its anchors, and its suppression of overlapping boxes, need to know every size.
+    Entry("hub/retinanet-detect", _retinanet, {"images": floats("3 32 64 3")}, _on_images, _detect),
 )
