@@ -35,5 +35,7 @@ for name, function in modes.items():
         function(losses, bad_mask)
     except tf.errors.InvalidArgumentError as error:
         # Leave out the lines that TensorFlow adds around a run-time error.
-        ours = re.findall(r"assertion failed.*|Expected size.*|masked_mean/[\w./]+", error.message)
+        ours = re.findall(
+            r"assertion failed.*|Expected size.*|(?<={{node )masked_mean: [^}]*", error.message
+        )
         print("\n".join(ours) or error.message)

@@ -111,7 +111,8 @@ XLA_CALLS_BACK = tuple(map(int, tf.__version__.split(".")[:2])) >= (2, 20)
 needs_xla_callbacks = pytest.mark.skipif(not XLA_CALLS_BACK, reason="needs TensorFlow 2.20")
 
 _NATIVE_MESSAGE = re.compile(r"^.*\n(?:  .*\n)*?  contract at .*", re.MULTILINE)
-_OURS = re.compile(r"contract at \S+\.py:\d+|contract_at_\S+\.py_\d+")
+_OURS = re.compile(r"contract at \S+\.py:\d+")
+_EQUALITY = re.compile(r"(?:is|rank) (\d+), but (?:must (?:be|have rank)|\S+ =) (\d+)(?: \(|$)")
 _FILLER = {"is", "are", "but", "must", "be", "from", "axis", "axes"}
 
 
@@ -119,13 +120,25 @@ def is_ours(error):
     return bool(_OURS.search(str(error)))
 
 
-def _facts(text):
-    """The names and numbers in a sentence. An axis's number may be counted from either end."""
-    return set(re.findall(r"[^\W_]+", re.sub(r"axis -?\d+", "", text))) - _FILLER
-
-
 def _names(text):
-    return {fact for fact in _facts(text) if not fact.isdigit()}
+    return {word for word in re.findall(r"[^\W_]+", text) if not word.isdigit()} - _FILLER
+
+
+def _says(text, sentence):
+    """Whether `text` has the words and numbers of `sentence` in a row, punctuation aside.
+
+    Where a rank was unknown while tracing, an axis may be counted from the right.
+    """
+    words = [
+        rf"axis\W+(?:-\d+|{word[5:]})" if word.startswith("axis ") else word
+        for word in re.findall(r"axis \d+|\w+", sentence)
+    ]
+    end = r"(?!\d)" if sentence[-1:].isdigit() else ""
+    return bool(re.search(r"\W+".join(words) + end, text))
+
+
+def _without_numbers(text):
+    return re.sub(r"\([-\d, ]*\)|(?<![\w.])-?\d+", "?", text).replace("?", " ")
 
 
 def native_message(error):
@@ -135,8 +148,11 @@ def native_message(error):
 
 
 @contextlib.contextmanager
-def rejected(says):
-    """Expects our error: `says` word for word from Python, and its facts from a running graph."""
+def rejected(says, shows_sizes=False):
+    """Expects our error: `says` word for word from Python, and brackets aside from a graph.
+
+    XLA repeats the sentence without its numbers, and for an equality shows both sizes before it.
+    """
     with pytest.raises(tf.errors.InvalidArgumentError) as caught:
         yield caught
     text = str(caught.value)
@@ -144,15 +160,19 @@ def rejected(says):
     if isinstance(caught.value, sc.ShapeError):
         # At trace time a size may still be None, and an axis be counted from the right.
         is_partial = "None" in text or "unknown rank" in text
-        assert _names(says) <= _facts(text) if is_partial else says in text, text
+        assert _names(says) <= _names(text) if is_partial else says in text, text
     elif "assertion failed" in text:
-        assert _facts(says) <= _facts(text[text.index("assertion failed") :]), text
+        assert _says(text[text.index("assertion failed") :], says), text
     elif message := native_message(text):
-        assert _facts(says) <= _facts(message), text
+        assert _says(message, says), text
     else:
-        gate = re.search(r"\{\{node (\S*contract_at_\S+)\}\}", text)
+        gate = re.search(r"\{\{node (.*; contract at .*?)\}\}", text)
         assert gate, text
-        assert {name for name in _names(says) if name.isascii()} <= _facts(gate[1]), text
+        assert _says(_without_numbers(gate[1]), _without_numbers(says)), text
+        if shows_sizes and (sizes := _EQUALITY.search(says)):
+            smaller, larger = sorted(map(int, sizes.groups()))
+            shown = f"in [0, {smaller}], but got {larger}" if smaller else f"== 0 (got {larger})"
+            assert shown in text, text
 
 
 def ones(*shapes):

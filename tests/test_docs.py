@@ -60,7 +60,7 @@ def test_the_quick_start_catches_its_mistake_in_every_mode(capsys):
     assert sections[0] == "Unchecked, the mean of ones is 5."
     assert len(sections) == 5
     for section in sections[1:]:
-        assert re.search("mask.axis.1", section)
+        assert re.search(r"mask axis 1 is\W+(1|\?)\W+but t =", section)
         assert re.search(r"contract.at.quickstart\.py.17", section)
 
 

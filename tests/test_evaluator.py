@@ -209,14 +209,18 @@ def test_a_run_compares_only_the_ragged_axes_that_it_covers():
         ("_ _ *r", other_outside, other_inside),
     ]:
         sc.check((a, good), (spec, spec))
-        with rejected("differ in their row lengths"):
+        with rejected(
+            "has length 1 in row 0, but *r has length 2"
+            if bad is other_outside
+            else "has length 2 in row 0, but *r has length 1"
+        ):
             sc.check((a, bad), (spec, spec))
 
 
 def test_a_ragged_run_does_not_broadcast():
     wide, narrow = (tf.RaggedTensor.from_row_lengths(tf.ones([3, n]), [1, 2]) for n in (4, 1))
     sc.check((wide, wide), ("*r", "*r"))
-    with rejected("value[1] axes *r and *r (from value[0])"):
+    with rejected("value[1] axes *r are (2, None, 1), but *r = (2, None, 4) (from value[0])"):
         sc.check((wide, narrow), ("*r", "*r"))
 
 

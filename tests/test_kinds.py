@@ -75,11 +75,11 @@ KINDS = [
     Kind("ragged rows", lambda x, y: (ragged(x), y), ("b ~t d", "b d"), [rows(1, 2), tf.ones([2, 4])],
          [rows(1, 2), tf.ones([3, 4])], "v[1] axis 0 is 3, but b = 2", has_xla=False),
     Kind("row lengths", lambda x, y: (ragged(x), ragged(y)), ("b ~t _", "b ~t _"), [rows(1, 2)] * 2,
-         [rows(1, 2), rows(2, 1)], "v[1] axis 1 and t (from v[0] axis 1) differ in their row lengths", has_xla=False),
+         [rows(1, 2), rows(2, 1)], "v[1] axis 1 has length 2 in row 0, but t has length 1 (from v[0] axis 1)", has_xla=False),
     Kind("row lengths in a run", lambda x, y: (ragged(x), ragged(y)), ("*b 4", "*b 4"), [rows(1, 2)] * 2,
-         [rows(1, 2), rows(2, 1)], "differ in their row lengths", has_xla=False),
+         [rows(1, 2), rows(2, 1)], "axis 1 has length 2 in row 0, but *b has length 1", has_xla=False),
     Kind("ragged beside dense", lambda x, y: (ragged(x), y), ("b ~t _", "b ~t"), [rows(3, 3), tf.ones([2, 3])],
-         [rows(3, 2), tf.ones([2, 3])], "differ in their row lengths", has_xla=False),
+         [rows(3, 2), tf.ones([2, 3])], "has length 3 in row 1, but t has length 2", has_xla=False),
 ]  # fmt: skip
 
 

@@ -131,7 +131,7 @@ def test_case(case, any_mode):
         assert any_mode.run(function, *good).shape == case.good[-1]
         if any_mode.name != "eager":
             break
-    with rejected(case.says):
+    with rejected(case.says, shows_sizes=True):
         any_mode.run(function, *ones(*case.bad))
 
 
@@ -258,11 +258,11 @@ def test_xla_checks_the_rest_of_a_run_that_holds_a_size_from_data(spec, bad, eng
     function, keep = traced(body, specs, jit_compile=True), tf.constant([True, False, True])
     with sc.config_context(engine=engine):
         assert function(*ones((3, 4, 2), (3, 4)), keep) == 16
-        with rejected("value b"):
+        with rejected("value[1] axes"):
             function(*ones((3, 4, 2), bad), keep)
 
 
-def test_a_size_from_values_is_checked_in_a_graph_and_gets_no_xla_gate():
+def test_a_size_from_values_is_checked_in_a_graph_and_never_makes_xla_recompile():
     def body(x, lengths):
         return sc.check(x, "b t", t=tf.reduce_max(lengths), name="x")
 
@@ -271,5 +271,6 @@ def test_a_size_from_values_is_checked_in_a_graph_and_gets_no_xla_gate():
     function(tf.ones((2, 3)), [1, 3])
     with rejected("x axis 1 is 3, but t = 2"):
         function(tf.ones((2, 3)), [1, 2])
-    library = function.get_concrete_function().graph.as_graph_def().library
-    assert not any(node.op == "Slice" for f in library.function for node in f.node_def)
+    compiled = tf.function(body, input_signature=specs, jit_compile=True)
+    program = compiled.experimental_get_compiler_ir(tf.ones((2, 3)), tf.constant([1, 3]))("hlo")
+    assert "s32[2]{0} parameter(1)" in program

@@ -179,7 +179,9 @@ def test_ragged_and_variable_values():
 
     rows = tf.ragged.constant([[1], [2, 3]])
     NONE_DIMS.run(body, rows, rows)
-    with rejected("differ in their row lengths") as caught:
+    with rejected(
+        "v[1] axis 1 has length 2 in row 0, but t has length 1 (from v[0] axis 1)"
+    ) as caught:
         NONE_DIMS.run(body, rows, tf.ragged.constant([[1, 2], [3]]))
     assert "v[0]  n ~t  (2, None)" in str(caught.value)
     variable.assign([1.0])

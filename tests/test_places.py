@@ -123,7 +123,7 @@ def test_a_size_for_each_row_of_a_vectorized_map():
 
     XLA.run(body, *GOOD)
     NONE_DIMS.run(body, *GOOD)
-    with rejected(SAYS):
+    with rejected("y axis 1 is 1, but t ="):
         NONE_DIMS.run(body, *BAD)
 
 
@@ -252,7 +252,7 @@ def test_a_saved_model_needs_only_tensorflow(tmp_path):
     )
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert result.stdout == "(2, 5)\n"
-    assert "[cube: y axis 0, y axis 1 are] [2 1] [but b, t =] [2 5]" in result.stderr
+    assert "[cube: y axis 1 is] [1] [but t =] [5]" in result.stderr
 
 
 @pytest.mark.filterwarnings("ignore:.*tf.lite.Interpreter")

@@ -164,13 +164,17 @@ def test_control_inputs_and_the_order_of_ops():
 def test_a_written_definition_can_be_called(skip):
     out = Definition([INT64])
     out.returns(out.apply("Neg", out.inputs[0]), INT64)
-    function = out.register("test").registration
+    function = out.register("test").body
 
     @tf.function(autograph=False)
     def call(x):
         graph, types = tf.compat.v1.get_default_graph(), private.AttrValue(list={"type": [INT64]})
-        private.add_function(graph, function)
-        attrs = {"Tin": types, "Tout": types, "f": private.AttrValue(func={"name": function.name})}
+        function.add_to(graph)
+        attrs = {
+            "Tin": types,
+            "Tout": types,
+            "f": private.AttrValue(func={"name": function.definition.signature.name}),
+        }
         attrs[private.SKIP_SHAPE_INFERENCE] = private.AttrValue(b=skip)
         (result,) = private.create_op(graph, "PartitionedCall", [x], "call", attrs).outputs
         assert result.shape.rank == (None if skip else 0)
@@ -185,12 +189,6 @@ def test_partly_known_shape():
         assert private.partly_known_shape(tf.stack([x, 3]) * 2).as_list() == [None, None]
 
     graph_of(body, tf.TensorSpec([], tf.int32))
-
-
-def test_the_graphs_of_datasets_are_named():
-    names = []
-    tf.data.Dataset.range(1).map(lambda x: names.append(x.graph.name) or x)
-    assert names[0].startswith(private.DATASET_GRAPH_PREFIX)
 
 
 def test_keras_3_tests_an_input_spec_in_one_method():

@@ -6,7 +6,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfshapecheck.runtime import callers, checking, config, inline, private, sources
+from tfshapecheck.runtime import callers, checking, config, inline, private
+from tfshapecheck.runtime.compat.functions import LOWERED
 from tfshapecheck.runtime.observe import described
 from tfshapecheck.spec.contract import Where
 from tfshapecheck.spec.tree import SpecLike
@@ -47,12 +48,12 @@ def check_dataset(
     if ops[0] is None:
         return dataset
     # Handing so few nodes to a thread pool takes longer than running them.
-    if any(map(_calls_other_code, ops[0].graph.get_operations())):
+    if _has_switches(ops[0].graph):
         return checked
     return private.on_one_thread(checked, dataset, check_element)
 
 
-def _calls_other_code(op: tf.Operation) -> bool:
-    """Whether `op` is, or may hold, control flow."""
-    takes_function = any(attr.type == "func" for attr in op.op_def.attr)
-    return takes_function and not op.name.startswith(sources.READ_NAME)
+def _has_switches(graph: tf.Graph) -> bool:
+    proto = graph.as_graph_def()
+    nodes = [*proto.node, *(node for one in proto.library.function for node in one.node_def)]
+    return any(node.op == "Switch" or LOWERED in node.attr for node in nodes)

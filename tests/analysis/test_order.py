@@ -158,7 +158,7 @@ def test_an_order_and_its_reverse(ops):
         sc.check_order(ops, backward=True)
 
 
-@pytest.mark.parametrize("pair", [("tfshapecheck", "guarded"), ("shapes_1", "tfshapecheck")])
+@pytest.mark.parametrize("pair", [("tfshapecheck", "guarded"), ("sizes", "tfshapecheck")])
 def test_two_swapped_ops(ops, pair):
     first, second = ([op.name for op in ops].index(name) for name in pair)
     ops[first], ops[second] = ops[second], ops[first]

@@ -15,7 +15,7 @@ def is_ours(error, op):
     if isinstance(error, sc.ShapeError):
         return text.startswith(f"{op}: ") and bool(re.search(r"called from test_\w+\.py:\d+", text))
     assertion = rf"(?:assertion failed: \[|\s|^){op}: .*(?:\n  .*)*called from test_\w+\.py:\d+"
-    gate = rf"\{{\{{node (\S*/)?{op}/\S+/called_from_test_\w+\.py_\d+"
+    gate = rf"\{{\{{node {op}: .*; called from test_\w+\.py:\d+"
     return isinstance(error, tf.errors.InvalidArgumentError) and bool(
         re.search(f"{assertion}|{gate}", text)
     )

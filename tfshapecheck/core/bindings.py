@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 
-from tfshapecheck.core import terms
-from tfshapecheck.core.constraints import RAGGED, RowLengths, Words
-from tfshapecheck.core.terms import Condition, Shape, Size, all_of, any_of, eq
+from tfshapecheck.core import terms, vectors
+from tfshapecheck.core.constraints import RAGGED, Row, RowLengths, Words
+from tfshapecheck.core.terms import Condition, Shape, Size, Term, all_of, any_of, eq
 
 _MOST_ORIGINS = 3
 
@@ -21,6 +21,7 @@ class Binding:
     # False where a linear form's coefficient is 0, so that it says nothing about the name.
     defined: Condition = True
     ragged: Mapping[int, RowLengths] = field(default_factory=dict)
+    solved_at: tuple[Row, Size] | None = None  # the axis whose linear form gave the value
 
     @property
     def size(self) -> Size:
@@ -69,22 +70,39 @@ def broadcasts_to(key: str, seen: Binding, known: Binding) -> Condition:
 
 
 def equal(key: str, a: Binding, b: Binding) -> Condition:
+    """Whether two bindings agree, in all but their `row_lengths`."""
     if not (a.ragged or b.ragged):
         return terms.same(a.shape, b.shape) if key.startswith("*") else eq(a.size, b.size)
-    shapes = [one.shape if key.startswith("*") else (one.size,) for one in (a, b)]
-    conditions = []
+    shapes = [_as_shape(key, one) for one in (a, b)]
+    ranks = [terms.rank(shape) for shape in shapes]
+    for axis in sorted({*a.ragged, *b.ragged}):
+        shapes = [_as_ragged(shape, axis) for shape in shapes]
+    return all_of([eq(*ranks), terms.same(*shapes)])
+
+
+def row_lengths(key: str, a: Binding, b: Binding) -> Iterator[tuple[int, Shape, Shape]]:
+    """Each axis that is ragged in either binding, with the lengths of its rows in both."""
     for axis in sorted({*a.ragged, *b.ragged}):
         count = terms.rank((a.ragged.get(axis) or b.ragged[axis])())
-        lengths = [
+        of_a, of_b = (
             one.ragged[axis]()
             if axis in one.ragged
-            else terms.repeat(terms.dim(shape, axis), count)
-            for one, shape in zip((a, b), shapes, strict=True)
-        ]
-        conditions.append(terms.same(*lengths))
-        shapes = [_as_ragged(shape, axis) for shape in shapes]
-    ranks = [terms.rank(one.shape) if key.startswith("*") else 1 for one in (a, b)]
-    return all_of([eq(*ranks), terms.same(*shapes), *conditions])
+            else terms.repeat(terms.dim(_as_shape(key, one), axis), count)
+            for one in (a, b)
+        )
+        yield axis, of_a, of_b
+
+
+def first_difference(a: Shape, b: Shape) -> Size:
+    """Where two lists of one length first differ."""
+    if isinstance(a, Term) or isinstance(b, Term):
+        a, b = terms.pack(a), terms.pack(b)
+    differences = vectors.each("sub", a, b)
+    return terms.dim(vectors.compress(vectors.iota(terms.rank(a)), differences), 0)
+
+
+def _as_shape(key: str, binding: Binding) -> Shape:
+    return binding.shape if key.startswith("*") else (binding.size,)
 
 
 def _as_ragged(shape: Shape, axis: int) -> Shape:
@@ -99,4 +117,4 @@ def first_defined(candidates: list[Binding]) -> Binding:
     value = candidates[-1].size
     for candidate in reversed(candidates[:-1]):
         value = terms.select(candidate.defined, candidate.size, value)
-    return Binding(value, candidates[0].origins, any_of(one.defined for one in candidates))
+    return replace(candidates[0], value=value, defined=any_of(one.defined for one in candidates))

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, TypeAlias, TypeGuard
+from typing import NamedTuple, TypeAlias
 
 from tfshapecheck.core import terms
 from tfshapecheck.core.constraints import Constraint, Row, Words
 from tfshapecheck.core.patterns import Run
 from tfshapecheck.core.report import rows_to_show, sentence, spec_text
-from tfshapecheck.core.terms import Shape, Size, Term
+from tfshapecheck.core.terms import Shape, Term
 
 
 class Step(NamedTuple):
@@ -24,16 +24,6 @@ class Step(NamedTuple):
 
 
 Phrase: TypeAlias = tuple[str | int, ...]  # text, and the steps whose results stand between it
-
-
-class Equality(NamedTuple):
-    """A check that only compares constants, or sizes of inputs of fixed rank, pair by pair."""
-
-    actual: tuple[int, ...]
-    expected: tuple[int, ...]
-    actual_name: str
-    expected_name: str
-    origin: str
 
 
 class Line(NamedTuple):
@@ -55,7 +45,6 @@ class Caret(NamedTuple):
 class Check(NamedTuple):
     condition: int
     message: Phrase
-    equality: Equality | None = None
     caret: Caret | None = None
 
 
@@ -67,6 +56,15 @@ class Program(NamedTuple):
     checks: tuple[Check, ...] = ()
     table: tuple[Line, ...] = ()
     ranks: tuple[tuple[int, int], ...] = ()  # a step, and the length that a check holds it to
+
+    def conditions(self, checks: Sequence[Check] | None = None) -> list[int]:
+        """What `checks`, or all of them, ask for, with each conjunction taken apart."""
+        wholes = [check.condition for check in checks or self.checks]
+        return [
+            part
+            for whole in wholes
+            for part in (self.steps[whole].args if self.steps[whole].op == "all" else [whole])
+        ]
 
 
 class Compiled(NamedTuple):
@@ -82,8 +80,8 @@ def compile_checks(subject: str, deferred: Sequence[Constraint], rows: Sequence[
         assert isinstance(constraint.condition, Term)
         condition = builder.add(constraint.condition)
         if condition not in checks:
-            message, equality = builder.phrase(constraint.words), builder.equality(constraint)
-            checks[condition] = Check(condition, message, equality, _caret(constraint, shown))
+            message, caret = builder.phrase(constraint.words), _caret(constraint, shown)
+            checks[condition] = Check(condition, message, caret)
     table = tuple(Line(row.name, spec_text(row), builder.shape(row.shape)) for row in shown)
     program = Program(tuple(builder.steps), subject, tuple(checks.values()), table, builder.ranks)
     return Compiled(program, tuple(builder.inputs))
@@ -139,29 +137,6 @@ class _Builder:
             else:
                 pieces.append(sentence((word,)))
         return tuple(pieces)
-
-    def equality(self, constraint: Constraint) -> Equality | None:
-        if constraint.sides is None:
-            return None
-        actual, expected = (
-            side if isinstance(side, tuple) else (side,)
-            for side in (constraint.actual, constraint.expected)
-        )
-        sizes = [size for size in actual + expected if self._is_plain(size)]
-        if len(sizes) < len(actual + expected):
-            return None
-        steps, half = tuple(map(self.add, sizes)), len(actual)
-        if terms.same(tuple(sizes[:half]), tuple(sizes[half:])) is not constraint.condition:
-            return None
-        actual_name, expected_name, origin = constraint.sides
-        names = sentence(actual_name), expected_name, sentence(origin)
-        return Equality(steps[:half], steps[half:], *names)
-
-    def _is_plain(self, size: object) -> TypeGuard[Size]:
-        match size:
-            case Term(op="dim", args=(Term(op="vector", args=(_, length)) as shape, int(axis))):
-                return bool(0 <= axis < self._ranks.get(shape, length))
-        return isinstance(size, int)
 
     def _append(self, value: Term | int, step: Step) -> None:
         self._index[value] = len(self.steps)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from tfshapecheck.core import alignment, terms
+from tfshapecheck.core import alignment, terms, vectors
 from tfshapecheck.core.bindings import (
     Binding,
     better_known,
@@ -16,7 +16,9 @@ from tfshapecheck.core.bindings import (
     cite,
     equal,
     first_defined,
+    first_difference,
     joined,
+    row_lengths,
 )
 from tfshapecheck.core.constraints import Constraints, Row, RowLengths, Sides, Words
 from tfshapecheck.core.expressions import Evaluation
@@ -83,7 +85,9 @@ class _Solver:
         elif (known := self.names.get(key)) is None:
             self.names[key] = Binding(value)
         else:
-            condition = equal(key, Binding(value), known)
+            given = Binding(value)
+            rows = [terms.same(*pair) for _, *pair in row_lengths(key, given, known)]
+            condition = all_of([equal(key, given, known), *rows])
             self.need.require(condition, key, " is given as ", value, ", but ", *cite(key, known))
 
     # Placing axes.
@@ -143,16 +147,32 @@ class _Solver:
         known = self.names.setdefault(key, seen)
         if known is seen:
             return
+        words = (*_state(place), ", but ", *cite(key, known))
         if ragged or known.ragged:
-            words = (*place.label, f" and {key} (", *known.source, ") differ in their row lengths")
-            self._require(place, equal(key, seen, known), *words)
+            if self._require(place, equal(key, seen, known), *words):
+                self._compare_rows(place, key, seen, known)
             return
         condition = any_of([terms.negate(known.defined), equal(key, seen, known)])
-        words = (*_state(place), ", but ", *cite(key, known))
         sides = Sides(place.label, key, known.source if known.origins else ())
         if self._require(place, condition, *words, expected=known.value, sides=sides):
             value = better_known(known.value, seen.value)
             self.names[key] = known.merged(value, seen) if known.defined is True else seen
+
+    def _compare_rows(self, place: Place, key: str, seen: Binding, known: Binding) -> None:
+        for axis, actual, expected in row_lengths(key, seen, known):
+            if (condition := terms.same(actual, expected)) is True:
+                continue
+            label = (place.row.name, " axis ", terms.add(place.position, axis))
+            other, source = f", but {key} has ", (" (", *known.source, ")")
+            counts = terms.rank(actual), terms.rank(expected)
+            words = (*label, " has ", counts[0], " rows", other, counts[1], *source)
+            if not self._require(place, eq(*counts), *words):
+                return
+            row = first_difference(actual, expected)
+            words = (*label, " has length ", terms.dim(actual, row), " in row ", row)
+            words += (other, "length ", terms.dim(expected, row), *source)
+            if not self._require(place, condition, *words):
+                return
 
     def bind_linear_forms(self) -> None:
         forms = [
@@ -184,7 +204,8 @@ class _Solver:
         value = terms.maximum(terms.div(numerator, form.slope), 0)
         others = [v for v in variables(expression) if v.key != key]
         defined = all_of([terms.ne(form.slope, 0), *(self._bound(v).defined for v in others)])
-        return Binding(value, (place.label,), defined) if others or defined is True else None
+        solution = Binding(value, (place.label,), defined, solved_at=(place.row, place.position))
+        return solution if others or defined is True else None
 
     # Judging what uses names.
 
@@ -224,7 +245,8 @@ class _Solver:
             condition = eq(place.size, expected)
             but = ", but must be " if isinstance(axis.size, Number) else ", but "
             excused = False
-        solved_here = [v.key for v in used if self._bound(v).origins == (place.label,)]
+        here = place.row, place.position
+        solved_here = [v.key for v in used if self._bound(v).solved_at == here]
         excused = any_of([excused, self._undefined(used, axis.size)])
         if not self._divisions_work(place, evaluation, excused, text, details):
             return
@@ -346,4 +368,4 @@ class _Solver:
 
 
 def _state(place: Place) -> Words:
-    return (*place.label, " is " if place.label[1] == " axis " else " are ", place.value)
+    return (*place.label, " are " if vectors.is_vector(place.value) else " is ", place.value)

@@ -8,18 +8,19 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tfshapecheck.runtime import private
+from tfshapecheck.runtime import marks, private
+from tfshapecheck.runtime.compat.functions import Importable
 
 INT32, INT64, BOOL, STRING = (t.as_datatype_enum for t in (tf.int32, tf.int64, tf.bool, tf.string))
 
 # Shapes live in host memory. On a GPU these nodes would copy them there and wait for its stream.
-_HOST = "/device:CPU:0"
+HOST = "/device:CPU:0"
 
 
 class Function(NamedTuple):
-    """A registered definition."""
+    """A finished definition."""
 
-    registration: Any
+    body: Importable
     op_type: str
     attributes: dict[str, Any]  # of a call
 
@@ -27,13 +28,17 @@ class Function(NamedTuple):
 class Definition:
     """A function under construction. Tensors are referred to by name."""
 
-    def __init__(self, input_types: Sequence[int], device: str = _HOST) -> None:
+    def __init__(
+        self, input_types: Sequence[int], device: str = HOST, mark: str | None = marks.PART
+    ) -> None:
         self._device = device
+        self._mark = mark
+        self._callees: list[Importable] = []
         self.proto = private.FunctionDef()
         self.inputs = [f"input{index}" for index in range(len(input_types))]
         for name, dtype in zip(self.inputs, input_types, strict=True):
             self.proto.signature.input_arg.add(name=name, type=dtype)
-        self._constants: dict[Any, str] = {}
+        self._outputs: dict[Any, str] = {}  # by what they compute, so that none is added twice
 
     def node(
         self,
@@ -41,10 +46,12 @@ class Definition:
         *inputs: str,
         after: Sequence[str] = (),
         name: str = "",
+        says: str = "",
+        enforces: bool = False,
         types: Mapping[str, int | list[int]] | None = None,
         **attrs: int,
     ) -> str:
-        """Adds a node and returns its name."""
+        """Adds a node and returns its name. An error of the node repeats what it `says`."""
         name = f"{name or op}.{len(self.proto.node_def)}"
         inputs += tuple(f"^{earlier}" for earlier in after)
         node = self.proto.node_def.add(name=name, op=op, input=inputs, device=self._device)
@@ -55,22 +62,42 @@ class Definition:
                 node.attr[key].type = dtype
         for key, value in attrs.items():
             node.attr[key].i = value
+        if mark := marks.CHECK if enforces else self._mark:
+            node.attr[mark].b = True
+        if says:
+            node.experimental_debug_info.original_node_names.append(says)
+        return name
+
+    def branch(
+        self, condition: str, then: Function, otherwise: Function, inputs: Sequence[str]
+    ) -> str:
+        """Adds a node that calls one of two functions, and returns its name."""
+        name = self.node("If", condition, *inputs, types={"Tcond": BOOL}, enforces=True)
+        attrs = self.proto.node_def[-1].attr
+        for key in ("Tin", "Tout"):
+            attrs[key].CopyFrom(then.attributes[key])
+        for key, function in [("then_branch", then), ("else_branch", otherwise)]:
+            attrs[key].CopyFrom(function.attributes["f"])
+            self._callees.append(function.body)
         return name
 
     def apply(self, op: str, *inputs: str, of: int | None = INT64, **options: Any) -> str:
         """Adds a node whose attribute T is `of`, and returns its first output."""
         types = {**({} if of is None else {"T": of}), **options.pop("types", {})}
-        return output(self.node(op, *inputs, types=types, **options), op)
+        key = (op, inputs, repr((types, options)))
+        if key not in self._outputs:
+            self._outputs[key] = output(self.node(op, *inputs, types=types, **options), op)
+        return self._outputs[key]
 
     def constant(
         self, value: int | str | tuple[int, ...], dtype: int = INT64, shape: tuple[int, ...] = ()
     ) -> str:
-        """A text, a scalar, a vector or, given `shape`, a tensor with no elements."""
+        """A text, a scalar, a vector or, given `shape`, any tensor."""
         key = (value, dtype, shape)
-        if key not in self._constants:
-            self._constants[key] = self.apply("Const", of=None)
+        if key not in self._outputs:
+            self._outputs[key] = output(self.node("Const"), "Const")
             _fill(self.proto.node_def[-1].attr, value, dtype, shape)
-        return self._constants[key]
+        return self._outputs[key]
 
     def returns(self, tensor: str, dtype: int) -> None:
         name = f"result{len(self.proto.ret)}"
@@ -84,7 +111,7 @@ class Definition:
         self.proto.control_ret[name] = node
 
     def register(self, purpose: str) -> Function:
-        """Names the function after its contents, so that equal ones are shared, and adds it."""
+        """Names the function after its contents, so that equal ones are shared."""
         digest = hashlib.sha256(self.proto.SerializeToString(deterministic=True)).hexdigest()
         signature = self.proto.signature
         signature.name = f"tfshapecheck_{purpose}_{digest[:20]}"
@@ -93,8 +120,10 @@ class Definition:
         attrs["Tout"].list.type.extend(arg.type for arg in signature.output_arg)
         attrs["f"].func.name = signature.name
         attrs[private.SKIP_SHAPE_INFERENCE] = private.AttrValue(b=True)
+        if self._mark:
+            attrs[marks.CHECK if signature.is_stateful else self._mark] = private.AttrValue(b=True)
         op_type = "StatefulPartitionedCall" if signature.is_stateful else "PartitionedCall"
-        return Function(private.register(self.proto), op_type, attrs)
+        return Function(Importable(self.proto, self._callees), op_type, attrs)
 
 
 def _fill(attrs: Any, value: int | str | tuple[int, ...], dtype: int, shape: Sequence[int]) -> None:
@@ -116,18 +145,31 @@ def text(graph: tf.Graph, words: str) -> Any:
     attrs = private.NodeDef().attr
     _fill(attrs, words, STRING, ())
     with graph.control_dependencies(None), graph.device(None):
-        return private.create_op(graph, "Const", [], "whereabouts", dict(attrs)).outputs[0]
+        return private.create_op(
+            graph, "Const", [], "whereabouts", {**attrs, **marks.AS_PART}
+        ).outputs[0]
+
+
+def on_host(graph: tf.Graph, tensors: Sequence[Any]) -> Sequence[Any]:
+    """Sizes for a call, which takes each input on the device of the node that gives it."""
+    types = private.AttrValue()
+    types.list.type.extend(tensor.dtype.as_datatype_enum for tensor in tensors)
+    attrs = {"T": types, **marks.AS_PART}
+    copies: Sequence[Any] = private.create_op(graph, "IdentityN", tensors, "sizes", attrs).outputs
+    return copies
 
 
 def call(graph: tf.Graph, function: Function, inputs: Sequence[Any], name: str) -> tf.Operation:
     """Adds a call of `function` to `graph`."""
-    private.add_function(graph, function.registration)
+    function.body.add_to(graph)
     return private.create_op(graph, function.op_type, inputs, name, function.attributes)
 
 
 def inline(graph: tf.Graph, function: Function, inputs: Sequence[Any], name: str) -> tf.Operation:
     """Adds the nodes of `function` to `graph`, and returns the last."""
-    definition = function.registration.cached_definition
+    definition = function.body.definition
+    for callee in function.body.callees:
+        callee.add_to(graph)
     given = dict(zip((arg.name for arg in definition.signature.input_arg), inputs, strict=True))
     ops: dict[str, tf.Operation] = {}
     for node in definition.node_def:

@@ -1,126 +1,139 @@
 """Makes XLA refuse to compile a broken contract, since it drops every Assert.
 
-A gate slices a tensor that has no elements, by an amount that is out of range exactly when the
-condition is false. XLA tests that range wherever it knows the sizes, and lets it pass where they
-depend on data. In a plain graph nothing reads a gate, and Grappler removes it.
+A gate slices a constant, by an amount that is out of range exactly when the condition is false.
+XLA tests that range wherever it knows the sizes, and lets it pass where they depend on data.
+In a plain graph Grappler removes the gates.
 """
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from tfshapecheck.core.program import Phrase, Program
-from tfshapecheck.runtime.definitions import BOOL, INT32, INT64, Definition, node_of, output
+from tfshapecheck.core import terms
+from tfshapecheck.core.encoding import utf8
+from tfshapecheck.core.program import Program
+from tfshapecheck.runtime.definitions import BOOL, INT32, INT64, node_of, output
 from tfshapecheck.runtime.lowering import Lowering
+from tfshapecheck.runtime.origins import Origin
 
 _WIDEST = 2**31 - 1  # XLA's bounds on dynamic sizes are int32
-_LONGEST_LABEL = 300
-_AXES_APART = 8  # TensorFlow's own slices take no more
-_SYMBOLS = {
-    ">=": "at_least",
-    "<=": "at_most",
-    "==": "equals",
-    "!=": "differs_from",
-    "=": "is",
-    ">": "above",
-    "<": "below",
-    "+": "plus",
-    "//": "div",
-    "/": "over",
-    "%": "mod",
-    "**": "pow",
-}
+_AXES_APART = 8
+
+_Cut = tuple[str, str, str]  # a tensor, and the start and the size of a slice of it
 
 
-def add_gates(
-    program: Program,
-    from_shapes: Sequence[bool],
-    place: str,
-    lowering: Lowering,
-    after: str,
-) -> str | None:
-    """Adds a gate for each condition that follows from shapes, and returns the last of them."""
-    steps, out = program.steps, lowering.out
-    known: list[bool] = []
-    for op, args in steps:
-        is_input = op in ("scalar", "vector")
-        known.append(
-            from_shapes[args[0]] if is_input else op == "const" or all(known[a] for a in args)
+class Gates:
+    """The gates of one program. Without `origins`, XLA is out of the question and it has none."""
+
+    def __init__(
+        self, program: Program, origins: Sequence[Origin] | None, place: str, lowering: Lowering
+    ) -> None:
+        self._program, self._place = program, place
+        self._lowering, self._out = lowering, lowering.out
+        self._origins: list[Origin] = []  # of each step
+        for op, args in program.steps:
+            if op in terms.INPUTS:
+                found = [origins[args[0]] if origins else Origin.EXAMPLE]
+            else:
+                found = [] if op == "const" else [self._origins[arg] for arg in args]
+            self._origins.append(max(found, default=Origin.SHAPES))
+
+    def add(self, last: str, only: Origin | None = None) -> str:
+        """Adds the gates after the node `last`, and returns the node that is now last."""
+        program = self._program
+        gates: list[str] = []
+        for check in program.checks:
+            words = "".join(piece if isinstance(piece, str) else "?" for piece in check.message)
+            says = utf8(
+                "; ".join(filter(None, [f"{program.subject}: {words}", self._place]))
+            ).decode()
+            # One gate each, since a size that depends on data disables its whole slice. They run in
+            # order, so that the error is the one that the other modes give first.
+            for condition in program.conditions([check]):
+                origin = self._origins[condition]
+                if origin is Origin.EXAMPLE or only not in (None, origin):
+                    continue
+                if origin is Origin.SHAPES and (cut := self._cut_that_shows_sizes(condition)):
+                    last = node_of(self._slice(*cut, name="gate", says=says, after=[last]))
+                for holds in self._parts(condition):
+                    cut = self._cut(holds, origin)
+                    gates.append(self._slice(*cut, name="gate", says=says, after=[last]))
+                    last = node_of(gates[-1])
+        return self._keep(gates) if gates else last
+
+    def _keep(self, gates: Sequence[str]) -> str:
+        """XLA prunes what no stateful op waits for, and its MLIR bridge what no such op reads.
+
+        Of the three, only Grappler sees that this Assert's condition is true whatever it reads.
+        """
+        true = self._out.constant(True, BOOL)
+        read = self._lowering.every(self._lowering.concat(*gates, of=BOOL))
+        condition = self._out.apply("LogicalOr", read, true, of=None)
+        return self._out.node("Assert", condition, true, types={"T": [BOOL]})
+
+    def _cut(self, holds: str, origin: Origin) -> _Cut:
+        """Takes one element: the MLIR bridge may fold a slice that takes none, unchecked."""
+        out = self._out
+        zero, one = (out.constant((n,), INT32) for n in (0, 1))
+        item = out.constant((True,), BOOL)
+        if origin is Origin.SHAPES:
+            return (
+                item,
+                out.apply("SelectV2", holds, zero, out.constant((-1,), INT32), of=INT32),
+                one,
+            )
+        # XLA would recompile for each value that a slice's start is computed from. This op asks
+        # for no constant, yet has a result of static size whenever it is given one.
+        side = out.apply("SelectV2", holds, zero, one, of=INT32)
+        return out.apply("DynamicPartition", item, side, of=BOOL, num_partitions=2), zero, one
+
+    def _cut_that_shows_sizes(self, condition: int) -> _Cut | None:
+        """For an equality: cuts to the smaller size, then asks for the larger."""
+        out, steps = self._out, self._program.steps
+        has_excuses = steps[condition].op == "any"
+        options = steps[condition].args if has_excuses else [condition]
+        equalities = [steps[option].args for option in options if steps[option].op == "eq"]
+        if not equalities:
+            return None
+        # Of `n == t or n == 1`, the first says more.
+        sides = min(equalities, key=lambda sides: steps[sides[1]].op == "const")
+        sizes = [self._slice_size(side) for side in sides]
+        smaller, larger = (out.apply(pick, *sizes, of=INT32) for pick in ("Minimum", "Maximum"))
+        if has_excuses:
+            holds = self._lowering.tensor(condition)
+            larger = out.apply("SelectV2", holds, smaller, larger, of=INT32)
+        start, empty = out.constant((0, 0), INT32), out.constant((), BOOL, shape=(0, _WIDEST))
+        return self._slice(empty, start, smaller), start, larger
+
+    def _slice_size(self, step: int) -> str:
+        out, (op, args) = self._out, self._program.steps[step]
+        if op == "const":
+            return out.constant((0, min(max(args[0], 0), _WIDEST)), INT32)
+        width = out.apply("Minimum", self._lowering.tensor(step), out.constant(_WIDEST))
+        width = out.apply("Cast", width, of=None, types={"SrcT": INT64, "DstT": INT32})
+        size = out.apply("Pack", out.constant(0, INT32), width, of=INT32, N=2)
+        return out.apply("Maximum", size, out.constant(0, INT32), of=INT32)
+
+    def _parts(self, condition: int) -> list[str]:
+        """The condition; of two shapes also the rank and each axis, in case one depends on data."""
+        parts = [self._lowering.tensor(condition)]
+        if condition in self._lowering.agreements:
+            lengths, entries = self._lowering.agreements[condition]
+            parts += [lengths, *self._last_entries(entries)]
+        return parts
+
+    def _last_entries(self, flags: str) -> list[str]:
+        """A fixed number of scalars from a vector of any length, and True for those it lacks."""
+        out = self._out
+        padding, axis = out.constant((True,) * _AXES_APART, BOOL), out.constant(0, INT32)
+        padded = out.apply("ConcatV2", padding, flags, axis, of=BOOL, N=2)
+        bounds = [out.constant((n,), INT32) for n in (-_AXES_APART, 0, 1)]
+        last = out.apply(
+            "StridedSlice", padded, *bounds, of=BOOL, types={"Index": INT32}, end_mask=1
         )
-    last, subject = None, _label(program.subject.replace("<lambda>", "lambda"))
-    for check in program.checks:
-        # One gate each, since a size that depends on data disables its whole slice. They run in
-        # order, so that the error is the one that the other modes give first.
-        whole = steps[check.condition]
-        name = f"{subject}/{_label(_text(check.message))}"
-        name += f"/{_label(place)}/gate" if place else ""
-        for condition in filter(
-            known.__getitem__, whole.args if whole.op == "all" else [check.condition]
-        ):
-            for tensor, size in _cuts(program, condition, lowering):
-                last = node_of(_slice(out, tensor, size, name=name, after=[last or after]))
-    return last
+        node = out.node("Unpack", last, types={"T": BOOL}, num=_AXES_APART)
+        return [output(node, "Unpack", index) for index in range(_AXES_APART)]
 
-
-def _cuts(program: Program, condition: int, lowering: Lowering) -> Iterator[tuple[str, str]]:
-    """Empty tensors, each with the size of a slice that it can give if `condition` holds."""
-    out, (op, args) = lowering.out, program.steps[condition]
-    if op == "eq" and all(_is_axis_size(program, arg) for arg in args):
-        # Cuts to the smaller size, then asks for the larger, so that the error shows both.
-        a, b = map(lowering.tensor, args)
-        smaller, larger = (
-            _size(out, out.apply("Minimum", out.apply(pick, a, b), out.constant(_WIDEST)), INT64)
-            for pick in ("Minimum", "Maximum")
-        )
-        yield _slice(out, _empty(out, _WIDEST), smaller), larger
-        return
-    parts = [lowering.tensor(condition)]
-    if condition in lowering.agreements:
-        # The rank and each axis apart too, in case one size among them depends on data.
-        lengths, entries = lowering.agreements[condition]
-        parts += [lengths, *_last_entries(out, entries)]
-    for holds in parts:
-        yield _empty(out, 0), _size(out, out.apply("LogicalNot", holds, of=None), BOOL)
-
-
-def _last_entries(out: Definition, flags: str) -> list[str]:
-    """A fixed number of scalars from a vector of any length, and True for those that it lacks."""
-    padding, axis = out.constant((True,) * _AXES_APART, BOOL), out.constant(0, INT32)
-    padded = out.apply("ConcatV2", padding, flags, axis, of=BOOL, N=2)
-    bounds = [out.constant((n,), INT32) for n in (-_AXES_APART, 0, 1)]
-    last = out.apply("StridedSlice", padded, *bounds, of=BOOL, types={"Index": INT32}, end_mask=1)
-    node = out.node("Unpack", last, types={"T": BOOL}, num=_AXES_APART)
-    return [output(node, "Unpack", index) for index in range(_AXES_APART)]
-
-
-def _label(text: str) -> str:
-    """`text` as an op name, the only words of ours that XLA's error repeats."""
-    text = re.sub("|".join(map(re.escape, _SYMBOLS)), lambda m: f" {_SYMBOLS[m[0]]} ", text)
-    text = re.sub(r"(?<=\w)\*", " times ", text)
-    words = re.findall(r"[A-Za-z0-9_.-]+", text.encode("ascii", "backslashreplace").decode())
-    return "_".join(words)[:_LONGEST_LABEL].lstrip("_-.") or "check"
-
-
-def _text(message: Phrase) -> str:
-    return "".join(piece if isinstance(piece, str) else "N" for piece in message)
-
-
-def _is_axis_size(program: Program, index: int) -> bool:
-    op, args = program.steps[index]
-    return op in ("dim", "rank") or (op == "const" and 0 <= args[0] <= _WIDEST)
-
-
-def _size(out: Definition, width: str, dtype: int) -> str:
-    width = out.apply("Cast", width, of=None, types={"SrcT": dtype, "DstT": INT32})
-    return out.apply("Pack", out.constant(0, INT32), width, of=INT32, N=2)
-
-
-def _empty(out: Definition, width: int) -> str:
-    return out.constant((), BOOL, shape=(0, width))
-
-
-def _slice(out: Definition, tensor: str, size: str, **options: Any) -> str:
-    start = out.constant((0, 0), INT32)
-    return out.apply("Slice", tensor, start, size, of=BOOL, types={"Index": INT32}, **options)
+    def _slice(self, *cut: str, **options: Any) -> str:
+        return self._out.apply("Slice", *cut, of=BOOL, types={"Index": INT32}, **options)

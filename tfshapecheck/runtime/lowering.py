@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from tfshapecheck.core.program import Program
 from tfshapecheck.core.terms import EACH, UNKNOWN_LENGTH
@@ -48,51 +48,72 @@ class Lowering:
             self._tensors[step] = self._lower(step)
         return self._tensors[index]
 
-    def compare(self, actual: Sequence[int], expected: Sequence[int]) -> tuple[str, str, str]:
-        """Both lists of plain sizes as vectors, and whether they are equal: five nodes in all."""
+    def all_hold(self, conditions: Sequence[int]) -> str:
+        """Whether all `conditions` do. The plain equalities among them take four nodes in all."""
+        pairs: dict[int, int] = {}
+        others = []
+        for condition in conditions:
+            if (pair := self.plain_equality(condition)) and pair[0] not in pairs:
+                pairs[pair[0]] = pair[1]
+            else:
+                others.append(self.tensor(condition))
+        return self._connect("all", [*([self._all_equal(pairs)] if pairs else []), *others])
+
+    def plain_equality(self, condition: int) -> tuple[int, ...] | None:
+        """The sides, if each is a constant or a size of an input whose rank is known or checked."""
+        op, sides = self._steps[condition]
+        is_plain = op == "eq" and all(
+            self._steps[side].op == "const" or self._element(side, self._ranks) for side in sides
+        )
+        return sides if is_plain else None
+
+    def _all_equal(self, pairs: Mapping[int, int]) -> str:
+        """Lays all the sizes out in one vector, and compares it with a shuffled copy."""
         steps, out = self._steps, self.out
-        sizes = dict.fromkeys((*actual, *expected))
+        sizes = dict.fromkeys((*pairs, *pairs.values()))
         constants = [size for size in sizes if steps[size].op == "const"]
-        dims = {size: steps[size].args for size in sizes if steps[size].op == "dim"}
+        dims = {size: found for size in sizes if (found := self._element(size, self._ranks))}
         lengths = {v: self._ranks.get(v, steps[v].args[1]) for v, _ in dims.values()}
         *starts, end = itertools.accumulate(lengths.values(), initial=len(constants))
         start_of = dict(zip(lengths, starts, strict=True))
         position = {size: index for index, size in enumerate(constants)}
-        position |= {size: start_of[v] + steps[axis].args[0] for size, (v, axis) in dims.items()}
+        position |= {size: start_of[vector] + axis for size, (vector, axis) in dims.items()}
         parts = [out.constant(tuple(steps[c].args[0] for c in constants))] if constants else []
-        parts += map(self.tensor, lengths)
+        table = self.concat(*parts, *map(self.tensor, lengths))
         if self._ranks.keys() & lengths:  # a wrong rank must fail in its own check, not in here
-            parts.append(out.constant((0,) * end))
-        table, axis = self._concat(*parts), out.constant(0, INT32)
+            padded = self.concat(table, out.constant((0,) * end))
+            table = self._slice(padded, out.constant((0,)), out.constant((end,)))
+        partner = {position[a]: position[b] for a, b in pairs.items()}
+        indices = out.constant(tuple(partner.get(index, index) for index in range(end)), INT32)
         types = {"Tparams": INT64, "Tindices": INT32, "Taxis": INT32}
-        indices = [
-            out.constant(tuple(position[s] for s in one), INT32) for one in (actual, expected)
-        ]
         # Not Gather, which takes XLA twenty times as long to compile.
-        a, b = (out.apply("GatherV2", table, i, axis, of=None, types=types) for i in indices)
-        return a, b, self._every(out.apply("Equal", a, b))
+        copy = out.apply("GatherV2", table, indices, out.constant(0, INT32), of=None, types=types)
+        return self.every(out.apply("Equal", table, copy))
 
-    def _element(self, index: int) -> tuple[int, int] | None:
-        """For a size of an input whose rank is known: that input's step, and the axis."""
+    def _element(self, index: int, ranks: Mapping[int, int] = {}) -> tuple[int, int] | None:
+        """For a size of an input whose rank is known, or in `ranks`: that input, and the axis."""
         op, args = self._steps[index]
         if op == "dim":
             vector, axis = (self._steps[arg] for arg in args)
-            if vector.op == "vector" and vector.args[1] != UNKNOWN_LENGTH and axis.op == "const":
-                length = vector.args[1]
-                return (
-                    (args[0], axis.args[0] % length) if -length <= axis.args[0] < length else None
-                )
+            if vector.op == "vector" and axis.op == "const":
+                length = ranks.get(args[0], vector.args[1])
+                if length != UNKNOWN_LENGTH and -length <= axis.args[0] < length:
+                    return args[0], axis.args[0] % length
+        return None
+
+    def search(self, index: int) -> tuple[int, ...] | None:
+        """If a step finds the first entry of a vector whose flag is set: those two vectors."""
+        op, args = self._steps[index]
+        if op == "dim" and self._steps[args[1]] == ("const", (0,)):
+            op, vectors = self._steps[args[0]]
+            return vectors if op == "compress" else None
         return None
 
     def _operands(self, index: int) -> Sequence[int]:
         op, args = self._steps[index]
-        return (
-            ()
-            if op in ("const", "scalar", "vector")
-            else args[:1]
-            if self._element(index)
-            else args
-        )
+        if op in ("const", "scalar", "vector"):
+            return ()
+        return args[:1] if self._element(index) else self.search(index) or args
 
     def _lower(self, index: int) -> str:
         out = self.out
@@ -108,7 +129,10 @@ class Lowering:
                 whole = self._tensors[vector]
                 self._unpacked[vector] = out.node("Unpack", whole, types={"T": INT64}, num=count)
             return output(self._unpacked[vector], "Unpack", axis)
-        operands = [self._tensors[arg] for arg in args]
+        operands = [self._tensors[arg] for arg in self._operands(index)]
+        if self.search(index):  # `compress` would take the square of this time
+            kept, places = self._kept(*operands)
+            return self._sum_where(out.constant(0), places, out.apply("Mul", operands[0], kept))
         if op in _DIRECT:
             return out.apply(_DIRECT[op], *operands)
         match op, operands:
@@ -123,7 +147,7 @@ class Lowering:
             case "pack", _:
                 return self._pack(*operands)
             case "concat", _:
-                return self._concat(*operands)
+                return self.concat(*operands)
             case "part", [a, start, stop]:
                 return self._slice(a, self._pack(start), self._pack(stop))
             case "dim", [a, _] if self._steps[args[1]].op == "const":
@@ -142,7 +166,7 @@ class Lowering:
                 return out.apply("SelectV2", out.apply("Equal", a, out.constant(1)), b, a)
             case "same" | "fits", [a, b]:
                 lengths, entries = self.agreements[index] = self._agreement(op, a, b)
-                return self._connect("all", [lengths, self._every(entries)])
+                return self._connect("all", [lengths, self.every(entries)])
         return self._lower_vector_step(op, operands)
 
     def _lower_vector_step(self, op: str, operands: Sequence[str]) -> str:
@@ -158,10 +182,8 @@ class Lowering:
             case "counts", [a, count]:
                 return self._sum_by(a, count, out.constant(1))
             case "compress", [a, flags]:
-                kept = self._number(out.apply("NotEqual", self._like(a, flags), out.constant(0)))
-                axis = out.constant(0, INT32)
-                places = out.apply("Sub", out.apply("Cumsum", kept, axis), out.constant(1))
-                count = out.apply("Sum", kept, axis)
+                kept, places = self._kept(a, flags)
+                count = out.apply("Sum", kept, out.constant(0, INT32))
                 return self._sum_by(places, count, out.apply("Mul", a, kept))
             case _, [a, b] if op in EACH:
                 op, b = op.removeprefix("each_"), self._like(a, b)
@@ -170,6 +192,13 @@ class Lowering:
                 result = out.apply(_DIRECT[op], a, b)
                 return self._number(result) if op in ("eq", "le") else result
         raise AssertionError(f"unknown step {op}")
+
+    def _kept(self, vector: str, flags: str) -> tuple[str, str]:
+        """For each entry of `vector`: 1 if its flag is set, and its place among those that are."""
+        out = self.out
+        kept = self._number(out.apply("NotEqual", self._like(vector, flags), out.constant(0)))
+        counts = out.apply("Cumsum", kept, out.constant(0, INT32))
+        return kept, out.apply("Sub", counts, out.constant(1))
 
     def _divide(self, op: str, a: str, b: str, may_be_zero: bool) -> str:
         out = self.out
@@ -198,7 +227,7 @@ class Lowering:
     def _like(self, model: str, vector: str) -> str:
         """`vector`, cut or filled with zeros to the length of `model`."""
         length = self._length(model)
-        filled = self._concat(vector, self._repeat(self.out.constant(0), length))
+        filled = self.concat(vector, self._repeat(self.out.constant(0), length))
         return self._slice(filled, self.out.constant((0,)), self._pack(length))
 
     def _sum_by(self, places: str, count: str, values: str) -> str:
@@ -207,7 +236,7 @@ class Lowering:
     def _sum_where(self, wanted: str, keys: str, values: str) -> str:
         """For each of `wanted`, the sum of the `values` that have it as their key."""
         out = self.out
-        last = out.constant(1, INT32)
+        last = out.constant(-1, INT32)
         matches = out.apply("Equal", out.apply("ExpandDims", wanted, last), keys)
         return out.apply("Sum", out.apply("Mul", self._number(matches), values), last)
 
@@ -219,7 +248,7 @@ class Lowering:
         if abs(axis) >= _PADDING:
             return self._dim(vector, self.out.constant(axis))
         zeros = self.out.constant((0,) * _PADDING)
-        padded = self._concat(vector, zeros) if axis >= 0 else self._concat(zeros, vector)
+        padded = self.concat(vector, zeros) if axis >= 0 else self.concat(zeros, vector)
         start, stop = (self.out.constant((n,)) for n in (axis, axis + 1))
         return self._slice(padded, start, stop, shrink_axis_mask=1)
 
@@ -227,7 +256,7 @@ class Lowering:
         out = self.out
         zero, length = out.constant(0), self._length(vector)
         # With a 0 at each end, an axis out of range reads one of those.
-        padded = self._concat(out.constant((0,)), vector, out.constant((0,)))
+        padded = self.concat(out.constant((0,)), vector, out.constant((0,)))
         from_left = out.apply(
             "SelectV2", out.apply("Less", axis, zero), out.apply("AddV2", axis, length), axis
         )
@@ -240,7 +269,7 @@ class Lowering:
         out, lengths = self.out, [self._length(vector) for vector in vectors]
         longest = out.apply("Maximum", *lengths)
         return [
-            self._concat(self._repeat(out.constant(1), out.apply("Sub", longest, length)), vector)
+            self.concat(self._repeat(out.constant(1), out.apply("Sub", longest, length)), vector)
             for vector, length in zip(vectors, lengths, strict=True)
         ]
 
@@ -254,10 +283,12 @@ class Lowering:
         return lengths, entries
 
     def _connect(self, op: str, conditions: Sequence[str]) -> str:
+        if op == "all" and len(conditions) > 3:
+            return self.every(self.out.apply("Pack", *conditions, of=BOOL, N=len(conditions)))
         name = "LogicalAnd" if op == "all" else "LogicalOr"
         return functools.reduce(lambda a, b: self.out.apply(name, a, b, of=None), conditions)
 
-    def _every(self, flags: str) -> str:
+    def every(self, flags: str) -> str:
         return self.out.apply("All", flags, self.out.constant(0, INT32), of=None)
 
     def _length(self, vector: str) -> str:
@@ -266,10 +297,12 @@ class Lowering:
     def _pack(self, *sizes: str) -> str:
         return self.out.apply("Pack", *sizes, N=len(sizes)) if sizes else self.out.constant(())
 
-    def _concat(self, *vectors: str) -> str:
+    def concat(self, *vectors: str, of: int = INT64) -> str:
         if len(vectors) == 1:
             return vectors[0]
-        return self.out.apply("ConcatV2", *vectors, self.out.constant(0, INT32), N=len(vectors))
+        return self.out.apply(
+            "ConcatV2", *vectors, self.out.constant(0, INT32), of=of, N=len(vectors)
+        )
 
     def _repeat(self, size: str, count: str) -> str:
         return self.out.apply("Fill", self._pack(count), size, types={"index_type": INT64})

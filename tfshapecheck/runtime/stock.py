@@ -1,8 +1,8 @@
 """The stock engine: one call, to a function of TensorFlow's own ops that call sites share.
 
-All plain equalities are fused into one Assert. Any other constraint gets an Assert of its own, in
-the same function: XLA compiles no op on strings, and passes none into a branch, so one Assert
-could not say which of several unlike constraints is broken.
+Each constraint has an Assert of its own. One Assert could not say which of several is broken, since
+XLA compiles no op on strings. A few Asserts simply run. Many stand in a branch that only a failure
+takes, behind one test of them all.
 """
 
 from __future__ import annotations
@@ -14,14 +14,20 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tfshapecheck.core.program import Equality, Phrase, Program
+from tfshapecheck.core.program import Phrase, Program
 from tfshapecheck.core.report import Site, sentence
-from tfshapecheck.runtime import definitions, gates, graph_notes, private, sources
-from tfshapecheck.runtime.definitions import BOOL, INT64, STRING, Definition, Function
+from tfshapecheck.runtime import definitions, graph_notes, marks, sources
+from tfshapecheck.runtime.compat import functions
+from tfshapecheck.runtime.definitions import BOOL, INT64, STRING, Definition, Function, output
+from tfshapecheck.runtime.gates import Gates
 from tfshapecheck.runtime.lowering import Lowering
+from tfshapecheck.runtime.origins import Origin, origin
 from tfshapecheck.runtime.sources import Source
 
 _MOST_SIZES_SHOWN = 32
+# Up to these counts, Asserts take less time than a branch.
+_MOST_EQUALITIES = 3
+_MOST_ASSERTS = 16
 
 
 class _Tensor(NamedTuple):
@@ -35,102 +41,111 @@ _Piece = str | _Tensor
 def emit_checks(program: Program, inputs: Sequence[Source], site: Site) -> tf.Operation:
     """Adds the op that fails if a check of `program` does."""
     graph = tf.compat.v1.get_default_graph()
-    may_be_compiled = not _is_a_dataset_function(graph)
-    gated = tuple(may_be_compiled and sources.follows_from_shapes(source) for source in inputs)
-    function = _checker(program, gated, site.place)
-    # tf.data refuses to checkpoint a stateful call, though it knows that an Assert is harmless.
-    add = definitions.inline if _is_in_a_dataset(graph) else definitions.call
-    texts, words = graph_notes.of(graph).texts, site.whereabouts
-    if words not in texts:  # the blocks of a model share their lines
-        texts[words] = definitions.text(graph, words)
-    return add(graph, function, [*sources.read(inputs), texts[words]], "tfshapecheck")
-
-
-def _is_a_dataset_function(graph: tf.Graph) -> bool:
-    return isinstance(graph, private.FuncGraph) and graph.name.startswith(
-        private.DATASET_GRAPH_PREFIX
-    )
-
-
-def _is_in_a_dataset(graph: tf.Graph) -> bool:
-    return isinstance(graph, private.FuncGraph) and (
-        _is_a_dataset_function(graph) or _is_in_a_dataset(graph.outer_graph)
-    )
+    origins = tuple(map(origin, inputs))
+    # XLA never compiles tf.data's own functions, and Grappler would not take their gates out.
+    is_of_a_dataset = functions.is_of_a_dataset(graph)
+    gated = None if is_of_a_dataset else origins
+    sizes, words = sources.read(inputs), site.whereabouts
+    if _is_long(program):  # XLA passes no string into a branch, so the words are built in
+        function, texts = _branching_checker(program, len(inputs), gated, site.place, words), []
+    else:
+        function, known = _checker(program, len(inputs), gated, site.place), graph_notes.of(graph)
+        if words not in known.texts:  # the blocks of a model share their lines
+            known.texts[words] = definitions.text(graph, words)
+        texts = [known.texts[words]]
+    if set(origins) - {Origin.SHAPES}:
+        function = function._replace(attributes={**function.attributes, **marks.AS_UNGATED})
+    with graph.device(definitions.HOST):
+        # tf.data refuses to checkpoint a stateful call, though it knows that an Assert is harmless.
+        if is_of_a_dataset:
+            return definitions.inline(graph, function, [*sizes, *texts], "tfshapecheck")
+        arguments = [*definitions.on_host(graph, sizes), *texts]
+        return definitions.call(graph, function, arguments, "tfshapecheck")
 
 
 def emit_value(program: Program, inputs: Sequence[Source]) -> Any:
     """The result of the last step of `program`, as int64."""
-    graph = tf.compat.v1.get_default_graph()
-    return definitions.call(
-        graph, _computer(program, len(inputs)), sources.read(inputs), "size"
-    ).outputs[0]
+    graph, sizes = tf.compat.v1.get_default_graph(), sources.read(inputs)
+    with graph.device(definitions.HOST):
+        function = _computer(program, len(inputs))
+        return definitions.call(graph, function, definitions.on_host(graph, sizes), "size").outputs[
+            0
+        ]
 
 
 @functools.lru_cache(maxsize=512)
 def _computer(program: Program, input_count: int) -> Function:
-    out = Definition([INT64] * input_count)
+    out = Definition([INT64] * input_count, mark=None)
     value = Lowering(program, out).tensor(len(program.steps) - 1)
     out.returns(out.apply("Identity", value), INT64)
     return out.register("size")
 
 
 @functools.lru_cache(maxsize=512)
-def _checker(program: Program, from_shapes: tuple[bool, ...], place: str) -> Function:
-    out = Definition([*[INT64] * len(from_shapes), STRING])
+def _is_long(program: Program) -> bool:
+    """Whether a branch takes less time than the Asserts, and the numbers in their messages."""
+    lowering = Lowering(program, Definition([]))
+    equalities = [part for part in program.conditions() if lowering.plain_equality(part)]
+    searches = any(map(lowering.search, range(len(program.steps))))
+    return searches or len(equalities) > _MOST_EQUALITIES or len(program.checks) > _MOST_ASSERTS
+
+
+@functools.lru_cache(maxsize=512)
+def _checker(
+    program: Program, input_count: int, origins: tuple[Origin, ...] | None, place: str
+) -> Function:
+    lowering = Lowering(program, out := Definition([*[INT64] * input_count, STRING]))
+    last = _add_asserts(program, lowering, _Tensor(out.inputs[-1], STRING))
+    return _finish(out, Gates(program, origins, place, lowering).add(last))
+
+
+@functools.lru_cache(maxsize=512)
+def _branching_checker(
+    program: Program, input_count: int, origins: tuple[Origin, ...] | None, place: str, words: str
+) -> Function:
+    out, passing, failing = (Definition([INT64] * input_count) for _ in range(3))
+    passing.returns(passing.constant(True, BOOL), BOOL)
+    lowering = Lowering(program, failing)
+    last = _add_asserts(program, lowering, _Tensor(failing.constant(words), STRING))
+    last = Gates(program, origins, place, lowering).add(last, only=Origin.SHAPES)
+    for branch in (passing, failing):  # neither is worth Grappler's time
+        branch.proto.attr[functions.DATASET_FUNCTION].b = True
     lowering = Lowering(program, out)
-    last, passed = _add_asserts(program, lowering)
-    if last_gate := gates.add_gates(program, from_shapes, place, lowering, last):
-        # XLA prunes whatever no stateful op depends on.
-        last = out.node("Assert", passed, passed, after=[last, last_gate], types={"T": [BOOL]})
+    holds = lowering.all_hold(program.conditions())
+    last = out.branch(holds, passing.register("pass"), _finish(failing, last), out.inputs)
+    passed = output(last, "If")
+    # In a branch, XLA knows only the sizes that it is told to take for constants.
+    last = Gates(program, origins, place, lowering).add(last, only=Origin.UNKNOWN)
+    return _finish(out, last, passed)
+
+
+def _finish(out: Definition, last: str, passed: str | None = None) -> Function:
     out.must_run(last)
     # vectorized_map keeps only what a function's result depends on.
+    passed = passed or out.constant(True, BOOL)
     out.returns(out.apply("Identity", passed, of=BOOL, after=[last]), BOOL)
     return out.register("check")
 
 
-def _add_asserts(program: Program, lowering: Lowering) -> tuple[str, str]:
-    """Chains the asserts, so the first broken one speaks. Gives the last, and its condition."""
+def _add_asserts(program: Program, lowering: Lowering, whereabouts: _Tensor) -> str:
+    """Chains the asserts, so that the first broken one speaks, and returns the last."""
     out = lowering.out
 
     def pieces(phrase: Phrase) -> list[_Piece]:
         return [p if isinstance(p, str) else _Tensor(lowering.tensor(p), INT64) for p in phrase]
 
-    footer: list[_Piece] = []
+    table: list[_Piece] = []
     for name, spec, shape in program.table:
         shown_shape = shape if isinstance(shape, int) else sentence((shape,))
-        footer += pieces((f"; {name}: {spec} ", shown_shape))
-    footer.append(_Tensor(out.inputs[-1], STRING))
-    equalities = [check.equality for check in program.checks if check.equality]
-    shown = max(_MOST_SIZES_SHOWN, sum(len(one.actual) for one in equalities))
+        table += pieces((f"; {name}: {spec} ", shown_shape))
     earlier: list[str] = []
     for check in program.checks:
-        if check.equality is None or len(equalities) == 1:
-            condition, message = lowering.tensor(check.condition), pieces(check.message)
-        elif check.equality is equalities[0]:
-            condition, message = _fused(equalities, lowering)
-        else:
-            continue
-        tensors, types = zip(*_data([f"{program.subject}: ", *message, *footer], out), strict=True)
-        attrs = {"T": list(types)}
-        earlier = [
-            out.node("Assert", condition, *tensors, after=earlier, types=attrs, summarize=shown)
-        ]
-    return earlier[0], condition
-
-
-def _fused(equalities: Sequence[Equality], lowering: Lowering) -> tuple[str, list[_Piece]]:
-    actual, expected, condition = lowering.compare(
-        [size for one in equalities for size in one.actual],
-        [size for one in equalities for size in one.expected],
-    )
-    origins = dict.fromkeys(f"{one.expected_name} {one.origin}" for one in equalities if one.origin)
-    return condition, [
-        f"{', '.join(one.actual_name for one in equalities)} are",
-        _Tensor(actual, INT64),
-        f"but {', '.join(one.expected_name for one in equalities)} =",
-        _Tensor(expected, INT64),
-        f"({', '.join(origins)})" if origins else "",
-    ]
+        message = [f"{program.subject}: ", *pieces(check.message), *table, whereabouts]
+        tensors, types = zip(*_data(message, out), strict=True)
+        options: dict[str, Any] = {"types": {"T": list(types)}, "summarize": _MOST_SIZES_SHOWN}
+        condition = lowering.tensor(check.condition)
+        earlier = [out.node("Assert", condition, *tensors, after=earlier, enforces=True, **options)]
+    return earlier[0]
 
 
 def _data(message: Sequence[_Piece], out: Definition) -> Iterator[_Tensor]:

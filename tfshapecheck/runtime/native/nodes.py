@@ -11,7 +11,7 @@ import tensorflow as tf
 from tfshapecheck.core import encoding
 from tfshapecheck.core.program import Program
 from tfshapecheck.core.report import Site
-from tfshapecheck.runtime import private, sources
+from tfshapecheck.runtime import marks, origins, private, sources
 from tfshapecheck.runtime.native.loading import load_ops
 from tfshapecheck.runtime.native.vectorizing import CHECK_SHAPES, CHECK_VALUES
 from tfshapecheck.runtime.sources import ShapeOf, Source
@@ -41,7 +41,7 @@ def emit_checks(program: Program, inputs: Sequence[Source], site: Site) -> tf.Op
         _TENSORS
         if isinstance(source, ShapeOf) and id(source.tensor) in direct
         else _SIZES
-        if sources.follows_from_shapes(source)
+        if origins.origin(source) is origins.Origin.SHAPES
         else _VALUES
         for source in inputs
     )
@@ -81,6 +81,7 @@ def emit_value_check(
         "lead": _text(lead),
         "whereabouts": _text(whereabouts),
         **private.NOT_CLUSTERED,
+        **marks.AS_CHECK,
     }
     inputs = [tf.convert_to_tensor(one) for one in (tensor, low, high) if one is not None]
     graph = tf.compat.v1.get_default_graph()
@@ -97,6 +98,7 @@ def _attributes(program: Program, lists: tuple[int, ...]) -> tuple[list[int], di
         "size_count": private.AttrValue(i=lists.count(_SIZES)),
         "value_count": private.AttrValue(i=lists.count(_VALUES)),
         **private.NOT_CLUSTERED,
+        **marks.AS_CHECK,
     }
 
 
