@@ -100,6 +100,26 @@ def test_a_saved_custom_gradient_that_checks_a_forward_tensor(function):
         gradient(*BAD)
 
 
+@pytest.mark.parametrize("mode", [NONE_DIMS, XLA], ids=lambda mode: mode.name)
+def test_a_backward_function_in_a_branch_in_a_loop_checks_outer_tensors(mode):
+    def step(i, z, y):
+        def branch():
+            return in_backward_function(z, y)
+
+        return i + 1, tf.cond(i > 0, branch, branch)
+
+    def gradient(x, y):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            more, body = (lambda i, z: i < 2), (lambda i, z: step(i, z, y))
+            z = tf.while_loop(more, body, (0, x), maximum_iterations=2)[1]
+        return tape.gradient(z, x)
+
+    assert mode.run(gradient, *GOOD)[0, 0] == 4
+    with rejected(SAYS):
+        mode.run(gradient, *BAD)
+
+
 def three(row):
     return sc.check(row, "3", name="row")
 

@@ -70,19 +70,25 @@ def read(sources: Sequence[Source]) -> list[Any]:
             vectors = _shapes(graph, [group[key] for key in some], dtype)
             shapes.update(zip(some, vectors, strict=True))
     return [
-        _contents(source.tensor) if isinstance(source, Contents) else shapes[source.tensor.ref()]
+        _contents(graph, source.tensor)
+        if isinstance(source, Contents)
+        else control_edges.capturable(graph, shapes[source.tensor.ref()])
         for source in sources
     ]
 
 
 def _shapes(graph: tf.Graph, tensors: Sequence[Any], dtype: tf.DType) -> Sequence[Any]:
     """The shapes of tensors that share their graph."""
-    inner_graphs = _graphs_inside(tensors[0].graph, graph)
-    if inner_graphs and dtype not in _SLICEABLE:  # no kernel takes these into a branch or a loop
-        graph = tensors[0].graph
-    elif dtype.is_floating or dtype.is_complex:
-        loops = [one for one in inner_graphs if isinstance(one, control_edges.LOOP_GRAPHS)]
-        tensors = [_without_gradient(one, loops[-1]) for one in tensors] if loops else tensors
+    home, inner_graphs = tensors[0].graph, _graphs_inside(tensors[0].graph, graph)
+    is_around = not inner_graphs or inner_graphs[-1].outer_graph is home
+    loops = [one for one in inner_graphs if isinstance(one, control_edges.LOOP_GRAPHS)]
+    if any(control_edges.is_gradient_of(one, home) for one in inner_graphs):
+        graph = home  # or the whole tensor would be kept for the backward pass, at each step
+    elif is_around and dtype not in _SLICEABLE:
+        graph = home  # no kernel takes these into a branch or a loop
+    elif is_around and loops and (dtype.is_floating or dtype.is_complex):
+        tensors = [_without_gradient(one, loops[-1]) for one in tensors]
+    tensors = [control_edges.capturable(graph, one) for one in tensors]
     viewer = _viewer(dtype.as_datatype_enum, len(tensors))
     views = definitions.call(graph, viewer, tensors, READ_NAME).outputs
     # Outside that function, or XLA would take the tensors themselves for constants.
@@ -92,12 +98,12 @@ def _shapes(graph: tf.Graph, tensors: Sequence[Any], dtype: tf.DType) -> Sequenc
 
 
 def _graphs_inside(outer: tf.Graph, graph: tf.Graph) -> list[tf.Graph]:
-    """`graph` and those around it, short of `outer`. Empty unless it is being traced in `outer`."""
+    """The functions around the current op, from `graph` outwards and short of `outer`."""
     graphs = []
     while graph is not outer and isinstance(graph, private.FuncGraph):
         graphs.append(graph)
         graph = graph.outer_graph
-    return graphs if graph is outer else []
+    return graphs
 
 
 def _without_gradient(tensor: Any, loop: tf.Graph) -> Any:
@@ -132,7 +138,9 @@ def _viewer(dtype: int, count: int) -> Function:
     return out.register("views")
 
 
-def _contents(tensor: Any) -> Any:
+def _contents(graph: tf.Graph, tensor: Any) -> Any:
+    if tf.is_symbolic_tensor(tensor):
+        tensor = control_edges.capturable(graph, tensor)
     if not tensor.shape.is_fully_defined():  # Grappler could fold its length, as _viewer tells
         tensor = tf.reshape(tensor[None], [-1])
     return tf.cast(tensor, tf.int64)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import tensorflow as tf
-from tensorflow.python.ops import control_flow_v2_func_graphs
+from tensorflow.python.ops import cond_v2, control_flow_v2_func_graphs
 
 from tfshapecheck.runtime import private
 
@@ -34,6 +34,23 @@ def is_a_function(graph: tf.Graph) -> bool:
 
 def is_captured(graph: tf.Graph, tensor: Any) -> bool:
     return id(tensor) in graph.function_captures.by_val_internal
+
+
+def is_gradient_of(graph: tf.Graph, forward: tf.Graph) -> bool:
+    """Whether `graph` is the gradient of `forward`, a branch or a loop that can still gain ops."""
+    return getattr(graph, "_forward_graph", None) is forward
+
+
+def capturable(graph: tf.Graph, tensor: Any) -> Any:
+    """`tensor`, or a stand-in: a branch's gradient captures only from one graph away."""
+    while isinstance(graph, private.FuncGraph) and graph is not tensor.graph:
+        outer = graph.outer_graph
+        if isinstance(graph, cond_v2._CondGradFuncGraph):
+            if is_gradient_of(graph, tensor.graph) or not isinstance(outer, private.FuncGraph):
+                break
+            return outer.capture(capturable(outer, tensor))
+        graph = outer
+    return tensor
 
 
 class HeldReaders:
