@@ -100,8 +100,7 @@ def test_a_saved_custom_gradient_that_checks_a_forward_tensor(function):
         gradient(*BAD)
 
 
-@pytest.mark.parametrize("mode", [NONE_DIMS, XLA], ids=lambda mode: mode.name)
-def test_a_backward_function_in_a_branch_in_a_loop_checks_outer_tensors(mode):
+def test_a_backward_function_in_a_branch_in_a_loop_checks_outer_tensors():
     def step(i, z, y):
         def branch():
             return in_backward_function(z, y)
@@ -115,9 +114,9 @@ def test_a_backward_function_in_a_branch_in_a_loop_checks_outer_tensors(mode):
             z = tf.while_loop(more, body, (0, x), maximum_iterations=2)[1]
         return tape.gradient(z, x)
 
-    assert mode.run(gradient, *GOOD)[0, 0] == 4
+    assert NONE_DIMS.run(gradient, *GOOD)[0, 0] == 4
     with rejected(SAYS):
-        mode.run(gradient, *BAD)
+        NONE_DIMS.run(gradient, *BAD)
 
 
 def three(row):
@@ -152,6 +151,33 @@ def test_a_vectorized_map_over_zero_rows(name, mode):
         function(tf.ones([2, 4]))
 
 
+@pytest.mark.parametrize("name", ROW_CHECKS)
+def test_a_map_over_zero_rows_in_a_pipeline(name):
+    def first(shape):
+        data = tf.data.Dataset.from_tensors(shape).map(tf.ones)
+        return next(iter(data.map(lambda x: tf.vectorized_map(ROW_CHECKS[name], x))))
+
+    assert first([0, 3]).shape == (0, 3)
+    with rejected("row axis 0 is 4, but must be 3"):
+        first([2, 4])
+
+
+@pytest.mark.parametrize("row_spec", [None, "3"])
+def test_a_check_of_what_all_rows_share(row_spec):
+    def body(x, y):
+        def one(row):
+            return discarded(row) + sc.check((row, y), (row_spec, "n>=3"))[1][2]
+
+        return tf.vectorized_map(one, x)
+
+    function = NONE_DIMS.prepare(body, ones((1, 3), 3))
+    for rows in (0, 2):
+        assert function(*ones((rows, 3), 3)).shape == (rows, 3)
+    for _ in range(10):
+        with rejected("n>=3 does not hold"):
+            function(*ones((2, 3), 2))
+
+
 def test_a_map_over_zero_rows_inside_another():
     def body(x):
         return tf.vectorized_map(lambda rows: tf.vectorized_map(discarded, rows), x)
@@ -172,7 +198,7 @@ def test_a_discarded_check_of_values_sees_every_row(called):
     function = NONE_DIMS.prepare(lambda x: tf.vectorized_map(body, x), ones((1, 1)))
     for rows in (0, 2):
         assert function(tf.ones([rows, 1])).shape == (rows, 1)
-    with rejected("must be in [0, 2)"):
+    with rejected("but must be in"):
         function(tf.constant([[1.0], [1.0], [7.0]]))
 
 

@@ -252,3 +252,10 @@ def test_model_inputs(library):
     inputs = {"a": lib.Input((1,))}
     assert private.model_inputs(lib.Model(inputs, inputs["a"] * 2))["a"] is inputs["a"]
     assert private.model_inputs(lib.layers.Dense(1)) is None
+
+
+def test_attributes_of_new_ops():
+    with tf.Graph().as_default() as graph:
+        with private.attributes_of_new_ops(graph, {"_ours": private.AttrValue(b=True)}):
+            inside = tf.no_op()
+        assert ["_ours" in op.node_def.attr for op in (inside, tf.no_op())] == [True, False]

@@ -15,11 +15,10 @@ from typing import Any, TypeVar
 
 import tensorflow as tf
 from tensorflow.core.framework import attr_value_pb2, function_pb2, node_def_pb2
-from tensorflow.core.function.polymorphism import function_type
 from tensorflow.python.autograph.impl import api as autograph
 from tensorflow.python.data.ops import map_op
 from tensorflow.python.eager import context
-from tensorflow.python.eager.polymorphic_function import atomic_function, tf_method_target
+from tensorflow.python.eager.polymorphic_function import tf_method_target
 from tensorflow.python.framework import op_def_registry, ops, tensor_util
 from tensorflow.python.saved_model import loader_impl
 from tensorflow.python.util import tf_stack
@@ -33,8 +32,15 @@ EagerTensor = tf.__internal__.EagerTensor
 FuncGraph = tf.__internal__.FuncGraph
 Function = tf.__internal__.function.Function
 
-# `THREAD.is_eager` is `tf.executing_eagerly()` in half the time.
-THREAD = context.context()._thread_local_data
+
+class _Thread:
+    module = context  # whose context is a new one after a reset
+    is_eager = property(operator.attrgetter("module._context._thread_local_data.is_eager"))
+
+
+# `THREAD.is_eager` is `tf.executing_eagerly()` with no Python frame.
+THREAD = _Thread()
+context.context()  # which makes the first context
 
 # `GRAPHS.stack` is quicker still. While it is empty, nothing is being traced.
 GRAPHS = ops._default_graph_stack
@@ -62,9 +68,6 @@ INPUT_SPEC_METHOD = "_assert_input_compatibility"
 
 # tf_keras has no method for that, but hands a layer's first argument to this one just before.
 LEGACY_INPUT_METHOD = "_get_input_masks"
-
-# How the names of the graphs of tf.data's functions begin.
-DATASET_GRAPH_PREFIX = "Dataset_"
 
 # Keeps automatic clustering, which nobody asked to weaken a check, from handing a node to XLA.
 NOT_CLUSTERED = {"_XlaCompile": AttrValue(b=False)}
@@ -216,22 +219,9 @@ def output_name(op_type: str, index: int) -> str:
     return f"{outputs[index].name}:0" if len(outputs) > 1 else f"{outputs[0].name}:{index}"
 
 
-def register(definition: Any) -> Any:
-    """Makes a function definition callable, for as long as the result is kept."""
-    signature = definition.signature
-    runtime = context.context()
-    runtime.add_function_def(definition)
-    inputs, outputs = (
-        [tf.TensorSpec(None, arg.type) for arg in args]
-        for args in (signature.input_arg, signature.output_arg)
-    )
-    typed = function_type.from_structured_signature((tuple(inputs), {}), outputs)
-    options = atomic_function.CallOptions(is_stateful=signature.is_stateful)
-    return atomic_function.AtomicFunction(signature.name, runtime, typed, call_options=options)
-
-
-def add_function(graph: tf.Graph, function: Any) -> None:
-    graph._add_function_recursive(function)
+def attributes_of_new_ops(graph: tf.Graph, attrs: dict[str, Any]) -> Any:
+    """A context in which each op that `graph` gains has `attrs`."""
+    return graph._attr_scope(attrs)
 
 
 def create_op(

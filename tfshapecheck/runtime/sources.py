@@ -10,7 +10,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfshapecheck.runtime import definitions, graph_notes, private
+from tfshapecheck.runtime import definitions, graph_notes, marks, private
 from tfshapecheck.runtime.compat import control_edges
 from tfshapecheck.runtime.definitions import INT32, INT64, Definition, Function
 
@@ -22,8 +22,6 @@ _SLICEABLE = {
     *(tf.int8, tf.int16, tf.int32, tf.int64, tf.uint8, tf.uint16, tf.uint32, tf.uint64),
     *(tf.bool, tf.string, tf.variant, tf.resource),
 }
-
-_FROM_SHAPES = ("Const", "Shape", "ShapeN", "Size", "Rank", "VariableShape")
 
 
 @dataclass(eq=False)
@@ -93,8 +91,11 @@ def _shapes(graph: tf.Graph, tensors: Sequence[Any], dtype: tf.DType) -> Sequenc
     views = definitions.call(graph, viewer, tensors, READ_NAME).outputs
     # Outside that function, or XLA would take the tensors themselves for constants.
     attrs = {"out_type": private.AttrValue(type=INT64), "N": private.AttrValue(i=len(views))}
-    vectors: Sequence[Any] = private.create_op(graph, "ShapeN", views, READ_NAME, attrs).outputs
-    return vectors
+    return list(_add(graph, "ShapeN", views, attrs))
+
+
+def _add(graph: tf.Graph, op_type: str, inputs: Sequence[Any], attrs: dict[str, Any]) -> Any:
+    return private.create_op(graph, op_type, inputs, READ_NAME, attrs | marks.AS_PART).outputs
 
 
 def _graphs_inside(outer: tf.Graph, graph: tf.Graph) -> list[tf.Graph]:
@@ -111,9 +112,7 @@ def _without_gradient(tensor: Any, loop: tf.Graph) -> Any:
     if control_edges.is_captured(loop, tensor):
         return tensor
     attrs = {"T": private.AttrValue(type=tensor.dtype.base_dtype.as_datatype_enum)}
-    return private.create_op(loop.outer_graph, "StopGradient", [tensor], READ_NAME, attrs).outputs[
-        0
-    ]
+    return _add(loop.outer_graph, "StopGradient", [tensor], attrs)[0]
 
 
 @functools.lru_cache(maxsize=512)
@@ -141,32 +140,8 @@ def _viewer(dtype: int, count: int) -> Function:
 def _contents(graph: tf.Graph, tensor: Any) -> Any:
     if tf.is_symbolic_tensor(tensor):
         tensor = control_edges.capturable(graph, tensor)
-    if not tensor.shape.is_fully_defined():  # Grappler could fold its length, as _viewer tells
-        tensor = tf.reshape(tensor[None], [-1])
-    return tf.cast(tensor, tf.int64)
-
-
-def follows_from_shapes(source: Source) -> bool:
-    """Whether XLA knows `source` from shapes alone, and need not recompile for each new value."""
-    if not isinstance(source, Contents):
-        return True
-    stack, seen = [source.tensor], set()
-    while stack:
-        tensor = stack.pop()
-        if not tf.is_symbolic_tensor(tensor):
-            return False
-        op = tensor.op
-        if op in seen or op.type in _FROM_SHAPES:
-            continue
-        seen.add(op)
-        if op.type == "Placeholder":
-            captures = getattr(op.graph, "captures", ())
-            outer = [outer for outer, inner in captures if inner is tensor]
-            if not outer:
-                return False
-            stack += outer
-        # PlaceholderWithDefault is how vectorized_map stands for the index of each row.
-        elif op.op_def.is_stateful or not op.inputs or op.type == "PlaceholderWithDefault":
-            return False
-        stack += op.inputs
-    return True
+    # On a GPU, a cast would copy an int32 size there from the host, and then back.
+    with tf.device(definitions.HOST), private.attributes_of_new_ops(graph, marks.AS_PART):
+        if not tensor.shape.is_fully_defined():  # Grappler could fold its length, as _viewer tells
+            tensor = tf.reshape(tensor[None], [-1])
+        return tf.cast(tensor, tf.int64)

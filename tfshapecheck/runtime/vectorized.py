@@ -13,8 +13,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfshapecheck.runtime import graph_notes, private
-from tfshapecheck.runtime.compat import vectorized_maps
+from tfshapecheck.runtime import graph_notes, marks, private
+from tfshapecheck.runtime.compat import functions, vectorized_maps
 
 # An attribute of a check of row 0, which names the check of all rows that runs in its place.
 REPLACED = "_tfshapecheck_replaced_by"
@@ -29,10 +29,7 @@ def install() -> None:
 def _convert_checks(
     index: Any, body: Sequence[tf.Operation], convert: Callable[[Any], tf.Operation]
 ) -> list[tf.Operation]:
-    of_the_row = {index.op}
-    for op in body:
-        if any(tensor.op in of_the_row for tensor in op.inputs):
-            of_the_row.add(op)
+    of_the_row = _with_readers({index.op}, body)
     checks = [op for op in body if op in of_the_row and _only_checks(op)]
     if not checks:
         return []
@@ -55,8 +52,25 @@ def _convert_checks(
         vectorized_maps.let_be_pruned(check)
         private.set_texts(check, REPLACED, [last[0].name.encode()])
     for op in body:
+        # An op that all rows share is kept as it is, unless it is converted while it still waits.
+        if op.inputs and op.outputs and op not in of_the_row and retired & set(op.control_inputs):
+            convert(op.outputs[0])
         private.remove_control_inputs(op, retired)
+    if functions.is_of_a_dataset(graph):  # where nothing prunes a stateful op
+        unused = _with_readers(retired, body)
+        # A stateful reader would read row 0 in the unchecked program too.
+        is_awaited = any(unused.intersection(op.control_inputs) for op in body if op not in unused)
+        if not is_awaited and not any(map(vectorized_maps.is_stateful, unused)):
+            vectorized_maps.leave_out(graph, unused)
     return last
+
+
+def _with_readers(ops: set[tf.Operation], body: Sequence[tf.Operation]) -> set[tf.Operation]:
+    found = set(ops)
+    for op in body:
+        if any(tensor.op in found for tensor in op.inputs):
+            found.add(op)
+    return found
 
 
 def _only_checks(op: tf.Operation) -> bool:
@@ -65,8 +79,10 @@ def _only_checks(op: tf.Operation) -> bool:
         return True
     if not vectorized_maps.is_stateful(op):
         return False
-    attributes = op.node_def.attr.values()
-    names = [one.name for attr in attributes for one in (attr.func, *attr.list.func) if one.name]
+    attributes = op.node_def.attr
+    if marks.CHECK in attributes:
+        return True
+    names = [f.name for one in attributes.values() for f in (one.func, *one.list.func) if f.name]
     effects = [
         inner
         for name in names

@@ -28,6 +28,15 @@ def test_a_row_is_traced_and_then_converted(monkeypatch):
         tf.vectorized_map(one, tf.constant([1, 0]))
 
 
+def test_an_op_that_is_left_out_is_not_in_the_function():
+    def body(x):
+        vectorized_maps.leave_out(x.graph, {tf.sin(x).op})
+        return tf.cos(x)
+
+    function = tf.function(body, autograph=False).get_concrete_function(tf.TensorSpec([]))
+    assert [node.op for node in function.function_def.node_def] == ["Cos", "Identity"]
+
+
 def test_an_op_that_may_be_pruned_does_not_run():
     def body(x, is_pruned):
         op = tf.raw_ops.Assert(condition=x > 0, data=["it ran"])

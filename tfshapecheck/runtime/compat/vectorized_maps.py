@@ -55,3 +55,8 @@ def let_be_pruned(op: tf.Operation) -> None:
     op.__class__ = _Prunable
     if op in getattr(op.graph, "control_outputs", ()):
         op.graph.control_outputs.remove(op)
+
+
+def leave_out(graph: tf.Graph, ops: set[tf.Operation]) -> None:
+    """Keeps `ops` out of the function that `graph` becomes. No other op may depend on them."""
+    graph.operations[:] = [op for op in graph.operations if op not in ops]
