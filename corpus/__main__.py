@@ -13,6 +13,7 @@ import warnings
 # Each is a module of this folder with `run(only: re.Pattern[str]) -> bool`.
 STAGES = (
     "verifying",
+    "enforcing",
     "mutating",
     "reports",
 )

@@ -36,7 +36,8 @@ def in_each_mode(
         return lambda model: tf.function(lambda x: model(x), [specs], autograph=False, **options)
 
     yield "eager", each_call(lambda model: model, calls)
-    yield "tracing", best_seconds({n: tracing(one, specs) for n, one in models.items()}, rounds)
+    traces = {name: tracing(one, specs) for name, one in models.items()}
+    yield "tracing", best_seconds(traces, min(rounds, 7))
     yield "graph run", each_call(compiler(), 5 * calls)
     yield "XLA run", each_call(compiler(jit_compile=True), 5 * calls)
 
@@ -70,23 +71,57 @@ def check_layers(count: int, size: int) -> Iterator[Result]:
         yield Result(measure, "ms", seconds["ours"] * 1e3, peer, seconds["peer"] * 1e3)
 
 
-def small_model() -> Any:
-    layers = keras.layers
-    stack = [layers.Conv2D(8, 3), layers.MaxPooling2D(), layers.LayerNormalization()]
-    return keras.Sequential([keras.Input([None, None, 3]), *stack, layers.Dense(4)])
-
-
 def mobile_net() -> Any:
     return keras.applications.MobileNet((None, None, 3), 0.5, include_top=False, weights=None)
 
 
-def enforced(title: str, make: Callable[[], Any], calls: int, rounds: int) -> Iterator[Result]:
+def transformer() -> Any:
+    layers, ids = keras.layers, keras.Input([None], dtype="int32")
+    x = layers.Embedding(500, 64)(ids)
+    for _ in range(2):
+        attended = layers.MultiHeadAttention(4, 16)(x, x, use_causal_mask=True)
+        x = layers.LayerNormalization()(layers.Add()([x, attended]))
+        fed = layers.Dense(64)(layers.Dense(256, "relu")(x))
+        x = layers.LayerNormalization()(layers.Add()([x, fed]))
+    return keras.Model(ids, layers.Dense(500)(x))
+
+
+def classifier() -> Any:
+    return keras.applications.MobileNet((64, 64, 3), 0.25, weights=None, classes=10)
+
+
+def fit_steps(
+    title: str, make: Callable[[], Any], x: Any, y: Any, steps: int, rounds: int
+) -> Iterator[Result]:
+    """Times the function that `fit` calls for each step, and waits for its result."""
+
+    def stepping(model: Any, jit_compile: bool) -> Trial:
+        is_raw = model.layers[-1].get_config().get("activation") == "linear"
+        loss = keras.losses.SparseCategoricalCrossentropy(from_logits=is_raw)
+        model.compile("sgd", loss, metrics=["accuracy"], jit_compile=jit_compile)
+        data = tf.data.Dataset.from_tensors((x, y))
+        model.fit(data, shuffle=False, verbose=0)
+        batches = iter(data.repeat())
+        return repeated(lambda: model.train_function(batches)["loss"].numpy(), steps)
+
+    for jit_compile in (False, True):
+        models = {"ours": sc.keras.enforce(make()), "unchecked": make()}
+        trials = {name: stepping(model, jit_compile) for name, model in models.items()}
+        ours, plain = (seconds * 1e3 / steps for seconds in best_seconds(trials, rounds).values())
+        measure = f"`enforce` on {title}, a `fit` step {'with' if jit_compile else 'without'} XLA"
+        yield Result(measure, "ms", ours, "unchecked", plain, 1.02)
+
+
+def enforced(
+    title: str, make: Callable[[], Any], x: Any, rounds: int, goals: Mapping[str, float]
+) -> Iterator[Result]:
     """The unchecked model has Keras's own test of each `InputSpec`, which sees static sizes."""
     models = {"ours": sc.keras.enforce(make()), "unchecked": make()}
-    images, spec = tf.ones([2, 64, 64, 3]), tf.TensorSpec([None, None, None, 3])
-    for mode, seconds in in_each_mode(models, images, spec, calls, rounds):
+    spec = tf.TensorSpec(models["ours"].input_shape, x.dtype)
+    for mode, seconds in in_each_mode(models, x, spec, 1, rounds):
         ours, plain = seconds["ours"] * 1e3, seconds["unchecked"] * 1e3
-        yield Result(f"`enforce` on {title}, {mode}", "ms", ours, "unchecked", plain)
+        measure = f"`enforce` on {title}, {mode}"
+        yield Result(measure, "ms", ours, "unchecked", plain, goals.get(mode))
 
     def enforcing() -> Callable[[], object]:
         model = sc.keras.enforce(models["ours"], False)
@@ -120,10 +155,14 @@ def attributes() -> Iterator[Result]:
 
 
 def measure() -> Iterator[Result]:
+    images = tf.random.stateless_uniform([8, 64, 64, 3], [0, 0])
+    ids = tf.random.stateless_uniform([8, 32], [0, 0], 0, 500, tf.int32)
     return itertools.chain(
         check_layers(1, size=4),
         check_layers(12, size=128),
-        enforced("4 layers", small_model, calls=5, rounds=9),
-        enforced("MobileNet", mobile_net, calls=1, rounds=5),
+        enforced("MobileNet", mobile_net, images[:2], 40, {"eager": 1.05, "graph run": 1.02}),
+        fit_steps("MobileNet", classifier, images, tf.range(8), steps=1, rounds=60),
+        enforced("a small transformer", transformer, ids, 40, {"eager": 1.05}),
+        fit_steps("a small transformer", transformer, ids, ids, steps=2, rounds=100),
         attributes(),
     )

@@ -17,6 +17,7 @@ from tfshapecheck.keras import hooks, inputs, needs, parameters, training, verdi
 from tfshapecheck.keras.needs import Need
 from tfshapecheck.runtime import assignments, callers, config, keras_objects, private
 from tfshapecheck.runtime.compat import keras as compat
+from tfshapecheck.runtime.errors import ShapeError
 from tfshapecheck.runtime.observe import described
 
 Model = TypeVar("Model")
@@ -64,10 +65,14 @@ def enforce(model: Model, /, enable: bool = True) -> Model:
     else:
         _release(layers)
     for layer in layers:
-        for step in _STEPS:
-            if vars(layer).get(f"{step}_function") is not None:
-                setattr(layer, f"{step}_function", None)  # traced under the other setting
+        _forget_traces(layer)
     return model
+
+
+def _forget_traces(model: Any) -> None:
+    for step in _STEPS:
+        if vars(model).get(f"{step}_function") is not None:
+            setattr(model, f"{step}_function", None)
 
 
 def _with_sublayers(layers: list[Any]) -> list[Any]:
@@ -207,6 +212,14 @@ def _compiled(model: Any, compile_: Any, args: Any, kwargs: Any) -> Any:
     return result
 
 
+def _trained(model: Any, train: Any, args: Any, kwargs: Any) -> Any:
+    try:
+        return train(*args, **kwargs)
+    except ShapeError:
+        _forget_traces(model)  # after a failed trace, the optimizer could make no variables
+        raise
+
+
 def _made(step: str, model: Any, make: Any, args: Any, kwargs: Any) -> Any:
     """Stands in for `make_train_function` and its like."""
     name, making = f"{step}_function", functools.partial(make, *args, **kwargs)
@@ -236,5 +249,6 @@ _LAYER_HOOKS: dict[str, hooks.Body] = {
 }
 _MODEL_HOOKS: dict[str, hooks.Body] = {
     "compile": _compiled,
+    **dict.fromkeys(["fit", "train_on_batch"], _trained),
     **{f"make_{step}_function": functools.partial(_made, step) for step in _STEPS},
 }

@@ -8,9 +8,8 @@ import weakref
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-import tensorflow as tf
-
 from tfshapecheck.runtime import callers, private
+from tfshapecheck.runtime.compat import keras as compat
 
 # Takes the object, its own method, and a call's arguments and keywords.
 Body: TypeAlias = Callable[[Any, Callable[..., Any], Any, Any], Any]
@@ -34,9 +33,8 @@ def install(owner: Any, name: str, body: Body) -> None:
     original = inspect.getattr_static(owner, name)
     if isinstance(original, private.Function):
         # An export looks for tf.functions, and an earlier trace lacks the checks: make a new one.
-        python = original.python_function
-        python = python.__get__(owner) if own is None else python
-        vars(owner)[name] = private.with_python_function(original, stand_in(owner, python, body))
+        body_only = stand_in(owner, untraced(owner, name), body)
+        vars(owner)[name] = private.with_python_function(original, body_only)
         setattr(vars(owner)[name], _MARK, _Hook(owner, own))
     else:
         vars(owner)[name] = stand_in(owner, getattr(owner, name), body, own)
@@ -76,9 +74,13 @@ def stand_in(owner: Any, method: Any, body: Body, replaced: Any = None) -> types
     return types.MethodType(function, owner)
 
 
-def untraced(function: Any) -> Callable[..., Any]:
-    """A tf.function's body, as AutoGraph converts it, to run in the graph of its caller."""
-    return tf.autograph.to_graph(lambda *args, **kwargs: function.python_function(*args, **kwargs))  # type: ignore[no-any-return]
+def untraced(owner: Any, name: str) -> Any:
+    """A method that runs in the graph of its caller, even if it is a tf.function."""
+    function = inspect.getattr_static(owner, name)
+    if not isinstance(function, private.Function):
+        return getattr(owner, name)
+    body = function.python_function
+    return compat.converted(body if name in vars(owner) else body.__get__(owner), function)
 
 
 def _hook_of(method: Any) -> _Hook | None:

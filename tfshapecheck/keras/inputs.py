@@ -209,24 +209,33 @@ def _recurrent(layer: Any, name: str, inputs: Any, arguments: Arguments) -> Iter
     if not isinstance(inputs, tf.Tensor):
         return
     rnn = getattr(layer, "forward_layer", layer)
-    cells = covered_cells(rnn)
     batch = tf.nest.flatten(rnn.states)[0].shape[0] if getattr(rnn, "stateful", False) else "b"
     lead = ["t", batch] if getattr(rnn, "time_major", False) else [batch, "t"]
-    yield Need(name, inputs, spec_of([*lead, features(cells[0]) if cells else "..."]))
+    frame, _ = _frame_and_states(rnn)
+    yield Need(name, inputs, spec_of([*lead, *frame]))
     yield Need("mask", arguments.get("mask"), spec_of([*lead, "..."]))
-    states = [one for one in tf.nest.flatten(arguments.get("initial_state")) if one is not None]
     directions = [rnn] if layer is rnn else [rnn, layer.backward_layer]
-    shapes = [shape for one in directions for shape in _state_shapes(one, inputs)] if states else []
+    shapes = [shape for one in directions for shape in _frame_and_states(one)[1]]
+    states = tf.nest.flatten(arguments.get("initial_state"))
     for index, (state, shape) in enumerate(zip(states, shapes, strict=False)):
         yield Need(f"initial_state[{index}]", state, spec_of([batch, *shape]))
 
 
-def _state_shapes(rnn: Any, inputs: Any) -> list[Any]:
-    """Without the batch. There are none for a custom cell, whose states may be anything."""
-    if family(rnn, _FAMILIES) == "ConvLSTM" and rank_of(inputs) == rnn.rank + 3:
-        shapes = rnn.compute_output_shape(tuple(inputs.shape))
-        return [tuple(shapes[0] if rnn.return_state else shapes)[-rnn.rank - 1 :]] * 2
-    return [[size] for cell in covered_cells(rnn) for size in tf.nest.flatten(cell.state_size)]
+def _frame_and_states(rnn: Any) -> tuple[list[Any], list[list[Any]]]:
+    """The sizes of one step's inputs and of each state. A custom cell's may be anything."""
+    if cells := covered_cells(rnn):
+        widths = tf.nest.flatten([cell.state_size for cell in cells])
+        return [features(cells[0])], [[width] for width in widths]
+    if family(rnn, _FAMILIES) != "ConvLSTM" or not rule_of(rnn):
+        return ["..."], []
+    frame, state = [], []
+    for axis, size, rate, stride in zip("xyz", rnn.kernel_size, rnn.dilation_rate, rnn.strides):  # noqa: B905
+        span = (size - 1) * rate + 1 if rnn.padding == "valid" else 1
+        frame.append(f"{axis}>={span}" if span > 1 else axis)
+        state.append(f"({axis}+{stride}-{span})//{stride}")
+    if rnn.data_format == "channels_first":
+        return [None, *frame], [[rnn.filters, *state]] * 2
+    return [*frame, None], [[*state, rnn.filters]] * 2
 
 
 def _attention(layer: Any, name: str, inputs: Any, arguments: Arguments) -> Iterator[Need]:

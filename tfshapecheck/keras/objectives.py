@@ -130,6 +130,15 @@ def identify(objective: Any) -> tuple[str, Settings]:
     return key, {**settings, **keywords}
 
 
+def example_target(loss: Any, y_pred: Any) -> Any:
+    """A target that a stock loss takes with this output. None for any other loss."""
+    key, settings = identify(loss)
+    rule = RULES.get(key)
+    if rule in (None, alike):
+        return rule and tf.stop_gradient(y_pred)
+    return tf.cast(tf.argmax(y_pred, settings.get("axis", -1)), y_pred.dtype)
+
+
 def of_loss(loss: Any, y_true: Any, y_pred: Any) -> list[Need]:
     key, settings = identify(loss)
     if not key or not _are_dense(y_true, y_pred):
@@ -161,7 +170,7 @@ def of_loss_values(loss: Any, y_true: Any, y_pred: Any, values: Any, weight: Any
 
 def _no_wider(values: Any, *sides: Any) -> list[Need]:
     """Keras reduces a loss for each column too. More columns than that came from a broadcast."""
-    widths = [
+    widths: list[Any] = [
         1 if rank_of(side) == 1 else side.shape[1] if rank_of(side) else None for side in sides
     ]
     return [] if None in widths else [Need("the loss", values, f"b _<={max(widths)}")]

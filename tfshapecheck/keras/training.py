@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import contextvars
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -90,6 +91,16 @@ def release(losses: Any, metrics: Any) -> None:
         compat.replace_losses(losses, plain)
     for metric, _ in compat.metrics_by_output(metrics) if metrics and metrics.built else ():
         hooks.remove(metric)
+
+
+@contextlib.contextmanager
+def trial(losses: Any, metrics: Any, location: Location | None) -> Iterator[None]:
+    """`adopt` for one block, for containers that hold a model's own losses."""
+    adopt(losses, metrics, location)
+    try:
+        yield
+    finally:
+        release(losses, metrics)
 
 
 def _when_built(container: Any, action: Callable[[], None]) -> None:

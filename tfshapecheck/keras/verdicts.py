@@ -59,12 +59,10 @@ def carrying(
                 _TRACING[tf.compat.v1.get_default_graph()] = verdict
                 # The trace of a tf.function outlives the step, so it must not capture the note.
                 for layer in (one for one in layers() if isinstance(one.call, private.Function)):
-                    stack.enter_context(_having(layer, {"call": hooks.untraced(layer.call)}))
+                    stack.enter_context(_having(layer, {"call": hooks.untraced(layer, "call")}))
             return step(*args, **kwargs)
 
-    step = getattr(model, step_name)
-    step = hooks.untraced(step) if isinstance(step, private.Function) else step
-    noting_step = {step_name: hooks.stand_in(model, step, noting)}
+    noting_step = {step_name: hooks.stand_in(model, hooks.untraced(model, step_name), noting)}
     with _having(model, noting_step):
         function = make()
 

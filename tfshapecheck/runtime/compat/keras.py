@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
+import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.python.autograph.core import ag_ctx
+from tensorflow.python.autograph.impl import api as autograph
 
 # The method in which Keras 3 holds a layer's first argument to its InputSpec.
 INPUT_SPEC_METHOD = "_assert_input_compatibility"
@@ -19,6 +23,13 @@ def require_legacy_input_spec(layer: Any, inputs: Any) -> None:
     """Raises the `ValueError` that tf_keras is about to raise, if any."""
     module = importlib.import_module("tf_keras.src.engine.input_spec")
     module.assert_input_compatibility(layer.input_spec, inputs, layer.name)
+
+
+def converted(body: Callable[..., Any], function: Any) -> Any:
+    """`body`, with AutoGraph if the tf.function `function` has it, wherever it is called."""
+    enabled = ag_ctx.ControlStatusCtx(ag_ctx.Status.ENABLED)
+    convert = autograph.convert(True, function._experimental_autograph_options, True, enabled)
+    return convert(body) if function._autograph else body
 
 
 def sublayers(layer: Any) -> list[Any]:
@@ -40,7 +51,7 @@ def attention_widths(layer: Any) -> dict[str, int]:
     projections = {n: getattr(layer, f"_{n}_dense", None) for n in ("query", "value", "key")}
     if not all(dense is not None and dense.built for dense in projections.values()):
         return {}
-    kernels = {
+    kernels: dict[str, Any] = {
         n: getattr(dense, attribute_behind(dense, "kernel"), ()) for n, dense in projections.items()
     }
     if any(len(getattr(k, "shape", ())) != 3 for k in kernels.values()):  # packed by quantization
@@ -98,6 +109,21 @@ def model_inputs(model: Any) -> Any:
     return None
 
 
+def first_arguments(model: Any) -> tuple[Any, ...]:
+    """Those of a model's first call, with any batch: specs in tf_keras, and shapes in Keras 3."""
+    if hasattr(model, "save_spec"):
+        return tuple((model.save_spec() or [()])[0])
+
+    def shapes(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: shapes(item) for key, item in value.items()}
+        if value is None or all(size is None or isinstance(size, int) for size in value):
+            return value if value is None else tf.TensorShape([None, *value[1:]][: len(value)])
+        return (list if isinstance(value, list) else tuple)(map(shapes, value))
+
+    return tuple(map(shapes, (getattr(model, "_build_shapes_dict", None) or {}).values()))
+
+
 def wrapped_function(objective: Any) -> tuple[Any, dict[str, Any]]:
     """The function that a loss or a metric wraps, if any, and the keywords that it is given."""
     own = getattr(objective, "__dict__", {})
@@ -134,6 +160,19 @@ def replace_losses(container: Any, replacement: Callable[[Any, str], Any]) -> No
     else:
         pairs = zip(container._losses, container._output_names, strict=False)
         container._losses = [loss and replacement(loss, name) for loss, name in pairs]
+
+
+def losses_by_output(container: Any, outputs: Any) -> list[tuple[Any, Any]]:
+    """Each loss of a container and the output that it takes. Builds the container."""
+    if not hasattr(container, "_flat_losses"):
+        if not container.built:
+            container.build(outputs)
+        return list(zip(container._losses, tf.nest.flatten(outputs), strict=False))
+    if not container.built:
+        container.build(outputs, outputs)
+    packed = tf.nest.pack_sequence_as(container._y_pred_build_structure, tf.nest.flatten(outputs))
+    entries = container._flat_losses
+    return [(one.loss, functools.reduce(operator.getitem, one.path, packed)) for one in entries]
 
 
 def metrics_by_output(container: Any) -> Iterator[tuple[Any, str | None]]:
