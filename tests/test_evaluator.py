@@ -73,11 +73,11 @@ TERMS = {
 }  # fmt: skip
 
 
-def in_python(term):
+def in_python(term, count):
     """The term as a shortcut computes it. A shortcut gives None where it would rather not say."""
     source = pycode.Source()
     result = source.expression(term)
-    inputs = [f"v{index} = values[{index}]" for index in source.used_inputs]
+    inputs = [f"v{index} = values[{index}]" for index in range(count)]
     return pycode.define(["values"], [*inputs, *source.lines, f"return {result}"], "None", {})
 
 
@@ -113,7 +113,7 @@ def test_a_term_means_the_same_however_much_is_known(name):
             if not isinstance(result, terms.Term):
                 assert result == expected, (values, operands)
                 continue
-            assert in_python(result)(values) in (expected, None), (values, operands)
+            assert in_python(result, len(kinds))(values) in (expected, None), (values, operands)
             if result not in graphs:
                 graphs[result] = in_a_graph(result, kinds)
             assert graphs[result](values) == expected, (values, operands)
@@ -135,7 +135,9 @@ def test_the_verdict_is_the_same_whichever_sizes_tracing_knows(problem, data):
     knowledge = solve(NOTHING, need, rows, parse_where(where or ""))
     assume(need.failed or not knowledge.unresolved())
     answers = (
-        [False] if need.failed else [in_python(one.condition)(shapes) for one in need.deferred]
+        [False]
+        if need.failed
+        else [in_python(one.condition, len(shapes))(shapes) for one in need.deferred]
     )
     holds = next((answer for answer in answers if answer is not True), True)
     assume(holds is not None)  # a shortcut would rather not divide by 0

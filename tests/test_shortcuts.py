@@ -1,6 +1,7 @@
 """An eager shortcut gives the evaluator's verdict, and is taken where calls are alike."""
 
 import itertools
+from collections import OrderedDict
 from unittest import mock
 
 import keras
@@ -10,6 +11,7 @@ import tensorflow as tf
 
 import tfshapecheck as sc
 from tests.modes import ones, rejected
+from tfshapecheck.core import pycode
 from tfshapecheck.runtime import checking
 
 CONTAINERS = {
@@ -112,3 +114,57 @@ def test_references_to_shapes():
         function(*ones((2, 3), (4,)), [3])
     with rejected("x axes *{rest} are (3,), but *{rest} = (4,)"):
         function(*ones((2, 3), (2,)), [4])
+
+
+def test_a_wrapper_holds_its_newest_shortcut():
+    function = sc.checked(x="b t", y="t", returns="b")(lambda x, y, result: result)
+    function(*ones((2, 3), (3,), (2,)))
+    with without_evaluator(), mock.patch.dict(function.__globals__, guard=None):
+        function(*ones((4, 5), (5,), (4,)))
+    with rejected("y axis 0 is 4, but t = 5"):
+        function(*ones((4, 5), (4,), (4,)))
+    with rejected("return axis 0 is 5, but b = 4"):
+        function(*ones((4, 5), (5,), (5,)))
+
+
+def test_no_parameter_hides_a_name_of_the_generated_code():
+    @sc.checked(type="n", v0="min(n, {len})", returns="n")
+    def function(type, a0, /, v0, len, *guard, opened=1, min=2, **result):
+        return type if sc.Scope.current()["n"] == 3 and (a0, opened, min) == (7, 1, 5) else None
+
+    for _ in range(3):
+        function(tf.ones(3), 7, v0=tf.ones(2), len=2, min=5, type=0)
+        with rejected("v0 axis 0 is 3"):
+            function(tf.ones(3), 7, v0=tf.ones(3), len=2, min=5)
+
+
+@pytest.mark.parametrize("kinds", [[tf.ones], [tf.ones, np.ones]])
+def test_names_that_the_body_binds_hold_for_the_result(kinds):
+    @sc.checked(x="b", returns="b k")
+    def function(x, inner, result):
+        sc.Scope.current().check(inner, "b k")
+        return result
+
+    for make in kinds * 3:
+        function(make(2), *ones((2, 3), (2, 3)))
+        with rejected("return axis 1 is 4, but k = 3"):
+            function(make(2), *ones((2, 3), (2, 4)))
+
+
+@pytest.mark.parametrize("contain", [list, lambda items: OrderedDict(enumerate(items))])
+def test_a_large_nest_gets_a_loop_from_the_start(contain):
+    good, lengths = tf.ones((2, 3)), []
+    define = pycode.define
+
+    def measured(parameters, body, *others):
+        lengths.append(len(body))
+        return define(parameters, body, *others)
+
+    function = sc.checked(parts=sc.each("b d"))(lambda parts: None)
+    with mock.patch.object(pycode, "define", measured):
+        function(contain([good] * 500))
+    assert 0 < max(lengths) < 20
+    with without_evaluator():
+        function(contain([good] * 600))
+    with rejected("parts[499] axis 1 is 4"):
+        function(contain([good] * 499 + [tf.ones((2, 4))]))

@@ -23,7 +23,7 @@ from tests.modes import (
     signature,
     traced,
 )
-from tfshapecheck.runtime import private
+from tfshapecheck.runtime import marks, private
 from tfshapecheck.runtime.values import Allowed, checks, nodes, verdicts
 
 NAN, INF = math.nan, math.inf
@@ -278,9 +278,9 @@ def test_every_node_is_marked(mode, has_gpu, monkeypatch):
     with rejected("value[1] is"):
         run(tf.constant([1.0, 7.0]))
     ops = run.get_concrete_function().graph.get_operations()
-    marks = {op: {nodes.ENFORCES, nodes.PART} & set(op.node_def.attr) for op in ops}
-    assert {op.type for op in ops if not marks[op]} <= {"Placeholder", "Sin", "Identity", "NoOp"}
-    enforcing = [op.type for op in ops if nodes.ENFORCES in marks[op]]
+    found = {op: {nodes.ENFORCES, marks.PART} & set(op.node_def.attr) for op in ops}
+    assert {op.type for op in ops if not found[op]} <= {"Placeholder", "Sin", "Identity", "NoOp"}
+    enforcing = [op.type for op in ops if nodes.ENFORCES in found[op]]
     is_direct = mode.engine == "native" and not has_gpu
     assert enforcing[0] == ("TfshapecheckValues" if is_direct else "Assert")
 

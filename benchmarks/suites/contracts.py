@@ -23,6 +23,16 @@ def bare(q: Any, k: Any, v: Any, result: Any) -> Any:
     return result
 
 
+def with_bare_reads(q: Any, k: Any, v: Any, result: Any) -> Any:
+    """The floor: what TensorFlow takes to tell the four shapes, with nothing compared."""
+    q._shape_tuple()
+    k._shape_tuple()
+    v._shape_tuple()
+    result = bare(q, k, v, result)
+    result._shape_tuple()
+    return result
+
+
 @jaxtyped(typechecker=beartype)
 def with_jaxtyping(
     q: Float[tf.Tensor, "b t d"],  # noqa: F722
@@ -70,6 +80,11 @@ def eager() -> Iterator[Result]:
         trials = {who: eager_trial(function, make_calls) for who, function in EAGER.items()}
         costs = added(best_seconds(trials, rounds=60), CALLS * 1e-6)
         yield beside_best(f"eager call, {name}", "µs", costs, 1 / 20)
+    whole = {"ours": EAGER["ours"], "floor": with_bare_reads}
+    make_calls = inputs["new tensors, repeated shapes"]
+    seconds = best_seconds({who: eager_trial(f, make_calls) for who, f in whole.items()}, 100)
+    ours, floor = (seconds[who] / CALLS * 1e6 for who in whole)
+    yield Result("eager call, new tensors, whole", "µs", ours, "four bare reads", floor, 1.15)
 
 
 def body(q: Any, k: Any, v: Any) -> Any:

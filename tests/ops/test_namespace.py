@@ -12,8 +12,8 @@ import tfshapecheck as sc
 from tests.modes import NONE_DIMS, ones, signature
 from tests.ops.recognise import is_ours, rejected
 from tests.ops.samples import CHECKED, made, pairs, spread, with_numbers_as_tensors
+from tfshapecheck.ops import _ranges
 from tfshapecheck.ops._checked import CheckedOp
-from tfshapecheck.ops._ranges import all_pass
 from tfshapecheck.ops._table import OPS
 from tfshapecheck.rules import elementwise
 
@@ -281,8 +281,8 @@ def test_a_shortcut_sees_each_bad_value(count, dtype):
 
 def test_a_negative_number_is_not_taken_for_a_large_one():
     ids = np.full(100, -1, np.int16)
-    assert all_pass([("ids", 0, 70_000, False)], {"ids": -ids})
-    assert not all_pass([("ids", 0, 70_000, False)], {"ids": ids})
+    assert _ranges.passes(-ids, 0, 70_000, False)
+    assert not _ranges.passes(ids, 0, 70_000, False)
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ _TEMPLATES = {
 }
 _SEPARATORS = {"all": " and ", "any": " or ", "pack": ", "}
 _LONGEST_INLINE = 60  # longer source gets a variable, which bounds both nesting and repetition
-_HELPERS = {"fits": terms.fits, "broadcast": terms.broadcast}
+HELPERS = {"fits": terms.fits, "broadcast": terms.broadcast}
 
 
 class Source:
@@ -43,7 +43,6 @@ class Source:
 
     def __init__(self) -> None:
         self.lines: list[str] = []
-        self.used_inputs: set[int] = set()
         self._text: dict[Term, str] = {}
         self._seen: set[Term] = set()
 
@@ -74,7 +73,6 @@ class Source:
 
     def _spell(self, node: Term) -> str:
         if node.op in terms.INPUTS:
-            self.used_inputs.add(node.args[0])
             return f"v{node.args[0]}"
         operands = [self._text[arg] if isinstance(arg, Term) else str(arg) for arg in node.args]
         if node.op in _SEPARATORS:
@@ -83,20 +81,18 @@ class Source:
         return _TEMPLATES[node.op].format(*operands)
 
 
+def attempt(body: Sequence[str], condition: str = "True") -> list[str]:
+    """Lines that run `body`, and go on if that breaks off or raises."""
+    inner = [f"    {line}" for line in body]
+    return ["try:", f"  while {condition}:", *inner, "except Exception:", "  pass"]
+
+
 def define(
     parameters: Sequence[str], body: Sequence[str], otherwise: str, names: dict[str, Any]
 ) -> Callable[..., Any]:
     """A function that runs `body`, and returns `otherwise` if that breaks off or raises."""
-    lines = [
-        f"def shortcut({', '.join(parameters)}):",
-        "  try:",
-        "    while True:",
-        *(f"      {line}" for line in body),
-        "  except Exception:",
-        "    pass",
-        f"  return {otherwise}",
-    ]
-    namespace = {**_HELPERS, **names}
-    exec(compile("\n".join(lines), "<tfshapecheck>", "exec"), namespace)
+    lines = [f"def shortcut({', '.join(parameters)}):", *attempt(body), f"return {otherwise}"]
+    namespace = {**HELPERS, **names}
+    exec(compile("\n  ".join(lines), "<tfshapecheck>", "exec"), namespace)
     shortcut: Callable[..., Any] = namespace["shortcut"]
     return shortcut

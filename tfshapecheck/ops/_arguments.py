@@ -13,7 +13,7 @@ import tensorflow as tf
 from tfshapecheck.core import terms, vectors
 from tfshapecheck.core.terms import Shape, Size
 from tfshapecheck.rules.ragged import RaggedShape
-from tfshapecheck.runtime import private
+from tfshapecheck.runtime.eager.ops import Role
 from tfshapecheck.runtime.observe import Observer, Unfit, described
 
 _WITH_OWN_RULES = (tf.SparseTensor, tf.linalg.LinearOperator, tf.experimental.ExtensionType)
@@ -115,7 +115,7 @@ def _contraction(observer: Observer, value: Any, name: str) -> int | tuple[Shape
 
 def _is_scalar(value: Any) -> bool:
     return (
-        isinstance(value, int)
+        isinstance(value, int | terms.Term)
         or getattr(value, "ndim", None) == 0
         or (tf.is_tensor(value) and value.shape.rank == 0)
     )
@@ -157,80 +157,28 @@ def _padding(observer: Observer, value: Any, name: str) -> Any:
 
 
 class Kind(NamedTuple):
-    """How to read one kind of argument.
-
-    `quick` is source that reads the eager argument `{0}`, and may leave it to `{slow}`. `key` is
-    source for the part of what was read, `{0}`, that selects a shortcut. If that is not all of it,
-    the shortcut takes the rest as sizes.
-    """
-
     read: Callable[[Observer, Any, str], Any]
-    quick: str = "{0}"
-    key: str = "{0}"
+    role: Role = Role.FIXED
 
-    @property
-    def has_sizes(self) -> bool:
-        return self.key != "{0}"
-
-
-_SHAPE = (
-    f"({private.EAGER_SHAPE_SOURCE}) if type({{0}}) is Tensor"
-    " else () if type({0}) in NUMBERS else shape_of({0})"
-)
-_SHAPES = "tuple([" + _SHAPE.format("item") + " for item in {0}]) if type({0}) in LISTS else {slow}"
-_NUMBERS_IN = "(array_of({0}) if type({0}) is Tensor else {0}).tolist()"
-
-
-def _or_from_array(reading: str) -> str:
-    """The end of a conditional expression: `reading` takes the numbers in an array as `{}`."""
-    return " else " + reading.format(_NUMBERS_IN) + " if type({0}) in ARRAYS else {slow}"
-
-
-_INTEGER = "{0} if type({0}) is int" + _or_from_array("index({})")
-_LISTED = "tuple(map(index, {0})) if type({0}) in LISTS"
-# Only a flat list of integers adds up to an integer, and `sum` is the quickest way to tell.
-_LIST = _LISTED + _or_from_array(
-    "(tuple(numbers_sc) if type(sum(numbers_sc := {})) is int else {{slow}})"
-)
-_ONE_OR_MORE = "({0},) if type({0}) is int else " + _LISTED + _or_from_array("one_or_more({})")
-_LENGTH, _LENGTHS = "len({0})", "tuple(map(len, {0}))"
-_STEPS = Kind(
-    _integers, "tuple({0}) if type({0}) in LISTS else {0} if type({0}) is int else {slow}"
-)
 
 KINDS = {
-    "Shape": Kind(_shape, _SHAPE, _LENGTH),
-    "Shapes": Kind(_shapes, f"unlike({_SHAPES})", _LENGTHS),
-    "Operands": Kind(_shapes, _SHAPES, _LENGTHS),
-    "Shards": Kind(_shards, f"({_SHAPES}) if type({{0}}) is list else ({_SHAPE},)", _LENGTHS),
-    "Size": Kind(_size, _INTEGER, "0"),
-    "Sizes": Kind(_sizes, _LIST, _LENGTH),
-    "Dims": Kind(_one_or_more, _ONE_OR_MORE, _LENGTH),
-    "Noise": Kind(
-        _noise,
-        "tuple([1 if n is None else index(n) for n in {0}]) if type({0}) in LISTS"
-        + _or_from_array("one_or_more({})"),
-        _LENGTH,
-    ),
-    "Axis": Kind(_size, _INTEGER),
-    "AxisList": Kind(_sizes, _LIST),
-    "Axes": Kind(_one_or_more, _ONE_OR_MORE),
-    "Parts": Kind(
-        _parts, "{0} if type({0}) is int else " + _LIST, "{0} if type({0}) is int else (len({0}),)"
-    ),
-    "Paddings": Kind(
-        _paddings,
-        "columns({0}) if type({0}) in LISTS" + _or_from_array("columns({})"),
-        "len({0}[0])",
-    ),
-    "Contraction": Kind(
-        _contraction,
-        "{0} if type({0}) is int else frozen({0}) if type({0}) in LISTS"
-        + _or_from_array("frozen({})"),
-    ),
-    "Steps": _STEPS,
-    "tuple[int, ...]": _STEPS,
-    "Padding": Kind(_padding, "{0} if type({0}) is str else frozen({0})"),
+    "Shape": Kind(_shape, Role.TENSOR),
+    "Shapes": Kind(_shapes, Role.ALIKE_TENSORS),
+    "Operands": Kind(_shapes, Role.TENSORS),
+    "Shards": Kind(_shards, Role.SHARDS),
+    "Size": Kind(_size, Role.SIZES),
+    "Sizes": Kind(_sizes, Role.SIZES),
+    "Dims": Kind(_one_or_more, Role.SIZES),
+    "Noise": Kind(_noise, Role.SIZES),
+    "Paddings": Kind(_paddings, Role.SIZES),
+    "Parts": Kind(_parts, Role.COUNT_OR_SIZES),
+    "Axis": Kind(_size),
+    "AxisList": Kind(_sizes),
+    "Axes": Kind(_one_or_more),
+    "Contraction": Kind(_contraction),
+    "Steps": Kind(_integers),
+    "tuple[int, ...]": Kind(_integers),
+    "Padding": Kind(_padding),
     "int": Kind(_integer),
     "bool": Kind(_truth),
     "str": Kind(_text),
@@ -241,6 +189,10 @@ class Parameter(NamedTuple):
     name: str
     kind: Kind
     optional: bool
+
+    @property
+    def role(self) -> Role:
+        return self.kind.role
 
     def read(self, observer: Observer, value: Any) -> Any:
         if value is None and self.optional:

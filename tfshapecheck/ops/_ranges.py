@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from tfshapecheck.core import vectors
 from tfshapecheck.core.constraints import Range
 from tfshapecheck.core.report import Site
 from tfshapecheck.ops import _row_bounds
-from tfshapecheck.runtime import private, sizes, tying, values
+from tfshapecheck.runtime import config, private, sizes, tying, values
 from tfshapecheck.runtime.keras_objects import is_placeholder
 from tfshapecheck.runtime.sources import Source, Unreadable
 from tfshapecheck.runtime.values import nodes, sharing
@@ -21,32 +21,22 @@ from tfshapecheck.runtime.values import nodes, sharing
 _FEW = 32  # numbers, up to which a Python loop is quicker than a call of NumPy
 
 
-def all_pass(ranges: Iterable[tuple[str, int, Any, bool]], arguments: Mapping[str, Any]) -> bool:
-    """Whether eager arguments certainly pass. It may raise if they are not numbers."""
-    for argument, low, high, distinct in ranges:
-        array = values.host_array(value := arguments[argument])
-        if array is None:
-            if distinct or not _device_passes(value, low, high):
-                return False
-            continue
-        if array.size > _FEW:
-            if not _many_pass(array, low, high) or (distinct and np.bincount(array).max() > 1):
-                return False
-            continue
-        numbers = array.ravel().tolist()
-        bounds = itertools.cycle(high) if type(high) is tuple else itertools.repeat(high)
-        for number in numbers:
-            if not low <= number < next(bounds):
-                return False
-        if distinct and len(set(numbers)) < len(numbers):
+def passes(value: Any, low: int, high: Any, distinct: bool) -> bool:
+    """Whether an eager argument certainly passes. It may raise if that is not numbers."""
+    if config.ACTIVE.get().level != "all":
+        return True
+    if (array := values.host_array(value)) is None:
+        if type(high) is tuple:
+            return not tf.reduce_any(_outside(tf.cast(value, tf.int64), low, high))
+        return not distinct and values.passes(value, values.Allowed(low, high))
+    if array.size > _FEW:
+        return _many_pass(array, low, high) and not (distinct and np.bincount(array).max() > 1)
+    numbers = array.ravel().tolist()
+    bounds = itertools.cycle(high) if type(high) is tuple else itertools.repeat(high)
+    for number in numbers:
+        if not low <= number < next(bounds):
             return False
-    return True
-
-
-def _device_passes(tensor: Any, low: int, high: Any) -> bool:
-    if type(high) is not tuple:
-        return values.passes(tensor, values.Allowed(low, high))
-    return not tf.reduce_any(_outside(tf.cast(tensor, tf.int64), low, high))
+    return not distinct or len(set(numbers)) == len(numbers)
 
 
 def _many_pass(array: Any, low: int, high: Any) -> bool:

@@ -21,8 +21,8 @@ from tfshapecheck.runtime import (
     nests,
     observe,
     private,
-    readers,
 )
+from tfshapecheck.runtime.eager import readers
 from tfshapecheck.spec import stored
 from tfshapecheck.spec.contract import Contract, Where
 from tfshapecheck.spec.tree import Node, SpecLike, to_node

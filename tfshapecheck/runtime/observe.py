@@ -49,7 +49,7 @@ class Observer:
             return Observed(self._registered(value))
         if isinstance(value, np.ndarray | np.generic):
             return Observed(value.shape)
-        if isinstance(value, numbers.Number | str | bytes):
+        if isinstance(value, numbers.Number | str | bytes | terms.Term):
             return Observed(())
         if isinstance(value, tf.Variable):
             return Observed(self._from_contents(value.shape, lambda: _variable_shape(value)))

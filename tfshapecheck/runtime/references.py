@@ -9,20 +9,22 @@ import tensorflow as tf
 from tfshapecheck.core import terms
 from tfshapecheck.core.errors import did_you_mean, spec_error
 from tfshapecheck.core.patterns import Attribute, Index, Reference, Step
+from tfshapecheck.runtime.eager.readers import shape_source
+from tfshapecheck.runtime.eager.source import GuardSource, NamedValue
 from tfshapecheck.runtime.observe import Observer, Unfit
-from tfshapecheck.runtime.readers import shape_source
-from tfshapecheck.runtime.script import Held, Script
 
 
-def follow(reference: Reference, argument: Held, observer: Observer, script: Script) -> Held:
+def follow(
+    reference: Reference, argument: NamedValue, observer: Observer, guards: GuardSource
+) -> NamedValue:
     value, source, is_shape = argument.value, argument.source, False
     for step in reference.path:
         try:
             if step == Attribute("shape") and tf.is_tensor(value):
                 # Not `.shape` itself, whose None would lose the size.
-                source = script.assign(source)
-                script.expect_type(Held(value, reference.key, source))
-                source = f"({shape_source(value, source, script)})"
+                source = guards.assign(source)
+                guards.expect_type(NamedValue(value, reference.key, source))
+                source = f"({shape_source(value, source, guards)})"
                 value, is_shape = observer.observe(value).shape, True
             elif is_shape and step == Attribute("rank"):
                 value, source = terms.rank(value), f"len({source})"
@@ -32,12 +34,12 @@ def follow(reference: Reference, argument: Held, observer: Observer, script: Scr
                     if isinstance(value, terms.Term)
                     else _step(value, step)
                 )
-                source = _spelled(step, source, script)
+                source = _spelled(step, source, guards)
         except (AttributeError, LookupError, TypeError, ValueError, Unfit) as error:
             advice = did_you_mean(step.name, dir(value)) if isinstance(step, Attribute) else ""
             problem = f"{reference.key} cannot be read: {error}"
             raise spec_error(problem, reference.span, advice) from None
-    return Held(value, reference.key, source)
+    return NamedValue(value, reference.key, source)
 
 
 def _key(step: Step) -> Any:
@@ -50,8 +52,8 @@ def _step(value: Any, step: Step) -> Any:
     return getattr(value, step.name) if isinstance(step, Attribute) else value[_key(step)]
 
 
-def _spelled(step: Step, source: str, script: Script) -> str:
-    key = script.constant(_key(step))
+def _spelled(step: Step, source: str, guards: GuardSource) -> str:
+    key = guards.constant(_key(step))
     return f"getattr({source}, {key})" if isinstance(step, Attribute) else f"{source}[{key}]"
 
 

@@ -10,13 +10,13 @@ from tfshapecheck.core.expressions import Evaluation
 from tfshapecheck.core.knowledge import Knowledge
 from tfshapecheck.core.patterns import variables
 from tfshapecheck.runtime import config, keras_objects, values
-from tfshapecheck.runtime.script import Held
+from tfshapecheck.runtime.eager.source import NamedValue
 from tfshapecheck.runtime.walk import Walk
 from tfshapecheck.spec.values import Finite, Limit, Within
 
 
 class Wanted(NamedTuple):
-    held: Held
+    held: NamedValue
     allowed: values.Allowed  # with limits that may still be terms
 
 

@@ -1,4 +1,4 @@
-"""Pairs specs with values, and writes the script of that as it goes."""
+"""Pairs specs with values, and writes the guards that would recognise such values again."""
 
 from __future__ import annotations
 
@@ -12,11 +12,12 @@ import tensorflow as tf
 from tfshapecheck.core.errors import did_you_mean
 from tfshapecheck.core.patterns import Reference, variables
 from tfshapecheck.core.terms import Shape, Size
-from tfshapecheck.runtime import dtypes, keras_objects, nests, observe, private, readers, references
+from tfshapecheck.runtime import dtypes, keras_objects, nests, observe, private, references
+from tfshapecheck.runtime.eager import readers
+from tfshapecheck.runtime.eager.source import GuardSource, NamedValue
 from tfshapecheck.runtime.layout import Layout, Leaf
 from tfshapecheck.runtime.nests import Child
 from tfshapecheck.runtime.observe import Observer, Unfit, described
-from tfshapecheck.runtime.script import Held, Script
 from tfshapecheck.spec.contract import Contract, require_arguments
 from tfshapecheck.spec.tree import (
     Computed,
@@ -32,7 +33,7 @@ from tfshapecheck.spec.tree import (
 
 
 class Matched(NamedTuple):
-    held: Held
+    held: NamedValue
     spec: Spec
 
 
@@ -40,13 +41,13 @@ class Repeat(NamedTuple):
     """Items of which a walk has seen only the first."""
 
     node: Node
-    items: Held
+    items: NamedValue
 
 
 class Walk:
     """One pass over the arguments of a check. What does not fit is recorded as a failure.
 
-    With `samples`, `each` visits only a container's first item, so the script suits any length.
+    With `samples`, `each` visits only a container's first item, so the guards suit any length.
     """
 
     def __init__(
@@ -65,7 +66,7 @@ class Walk:
         self.matched: list[Matched] = []  # in step with the layout's leaves
         self.containers: set[int] = set()
         self.replica_count = 1
-        self.script = Script()
+        self.guards = GuardSource()
         self._contract = contract
         self._observer = observer
         self._first_slot = first_slot
@@ -76,7 +77,7 @@ class Walk:
             for index, (name, value) in enumerate(zip(contract.parameters, arguments, strict=True))
         ]
         self._holds_shapes = contract.may_hold_shapes and keras_objects.is_a(arguments[0], "Layer")
-        self.script.is_sufficient &= not contract.may_hold_shapes
+        self.guards.is_sufficient &= not contract.may_hold_shapes
         self._references: set[str] = set()
         for index, key in contract.sizes:
             self._give(key, self._arguments[index])
@@ -87,7 +88,7 @@ class Walk:
                 if isinstance(variable, Reference):
                     self._read(variable)
 
-    def _visit(self, node: Node, held: Held) -> None:
+    def _visit(self, node: Node, held: NamedValue) -> None:
         match node:
             case Spec():
                 self._leaf(node, held)
@@ -96,7 +97,7 @@ class Walk:
                     self._absent(f"{held.source} is None")
                 else:
                     if not isinstance(inner, Spec):  # a leaf's own test rules None out
-                        self.script.expect(f"{held.source} is not None")
+                        self.guards.expect(f"{held.source} is not None")
                     self._visit(inner, held)
             case Items(items):
                 self._items(items, held)
@@ -107,25 +108,28 @@ class Walk:
             case Computed():
                 self._visit(self._compute(node), held)
 
-    def _leaf(self, spec: Spec, held: Held) -> None:
+    def _leaf(self, spec: Spec, held: NamedValue) -> None:
         for reference in spec.references:
             self._read(reference)
-        value, pattern, script = held.value, spec.pattern, self.script
+        value, pattern, guards = held.value, spec.pattern, self.guards
         try:
             if self._is_shape(value):
                 shape, ragged = self._observer.declared(value)
             else:
                 if isinstance(value, tf.IndexedSlices) and value.dense_shape is None:
                     value, pattern = value.values, observe.without_first_size(pattern)
-                    self.layout.has_absent, script.is_sufficient = True, False
+                    self.layout.has_absent, guards.is_sufficient = True, False
                 shape, ragged = self._observer.observe(value, held.name)
         except Unfit as unfit:
             advice = "; to allow that, use sc.optional" if value is None else ""
             self._fail(held.name, f"{unfit}{advice}")
             return
-        script.expect_type(held)
-        script.is_sufficient &= not ragged and not keras_objects.is_placeholder(value)
-        slot = self._slot(shape, readers.shape_source(value, held.source, script))
+        reader = ""
+        if guards.is_sufficient:
+            guards.is_sufficient = not ragged and not keras_objects.is_placeholder(value)
+            guards.expect_type(held)
+            reader = readers.shape_source(value, held.source, guards)
+        slot = self._slot(shape, reader)
         self.layout.leaves.append(Leaf(held.name, pattern, slot))
         self.matched.append(Matched(held, spec))
         if ragged:
@@ -139,17 +143,17 @@ class Walk:
             or (nests.is_sequence(value) and all(isinstance(size, int | None) for size in value))
         )
 
-    def _dtype(self, wanted: Sequence[Any], held: Held) -> None:
-        script = self.script
+    def _dtype(self, wanted: Sequence[Any], held: NamedValue) -> None:
+        guards = self.guards
         if problem := dtypes.mismatch(held.value, wanted):
             self._fail(held.name, problem)
         elif type(held.value) is private.EagerTensor:
-            script.expect(f"{held.source}.dtype is {script.constant(held.value.dtype)}")
+            guards.expect(f"{held.source}.dtype is {guards.constant(held.value.dtype)}")
         else:
-            seen = script.constant(dtypes.dtype_of(held.value))
-            script.expect(f"{script.call(dtypes.dtype_of, held.source)} is {seen}")
+            seen = guards.constant(dtypes.dtype_of(held.value))
+            guards.expect(f"{guards.call(dtypes.dtype_of, held.source)} is {seen}")
 
-    def _items(self, items: Sequence[Node], held: Held) -> None:
+    def _items(self, items: Sequence[Node], held: NamedValue) -> None:
         parts = None if isinstance(held.value, Mapping) else nests.children(held.value)
         if parts is None or len(parts) != len(items):
             found = f"is {described(held.value)}" if parts is None else f"has {len(parts)} items"
@@ -161,22 +165,22 @@ class Walk:
         for node, part in zip(items, parts, strict=True):
             self._visit(node, self._child(held, part))
 
-    def _fields(self, fields: Sequence[tuple[Any, Node]], held: Held) -> None:
+    def _fields(self, fields: Sequence[tuple[Any, Node]], held: NamedValue) -> None:
         by_attribute = not isinstance(held.value, Mapping)
         if held.value is None or isinstance(held.value, tf.Tensor | np.ndarray):
             self._fail(held.name, f"is {described(held.value)}, but its spec is a dict")
             return
-        self.script.expect_type(held)
+        self.guards.expect_type(held)
         self.containers.add(id(held.value))
         for key, node in fields:
-            constant = self.script.constant(key)
+            constant = self.guards.constant(key)
             if by_attribute:
                 present = isinstance(key, str) and hasattr(held.value, key)
                 test = f"hasattr({held.source}, {constant})"
             else:
                 present, test = key in held.value, f"{constant} in {held.source}"
             if present:
-                self.script.expect(test)
+                self.guards.expect(test)
                 self._visit(node, self._child(held, Child(key, by_attribute)))
             elif node is None or isinstance(node, Optional):
                 self._absent(f"not {test}")
@@ -186,13 +190,13 @@ class Walk:
                 what = "field" if by_attribute else "key"
                 self._fail(held.name, f"has no {what} {key}{f'. {advice}' if advice else ''}")
 
-    def _each(self, node: Node, held: Held) -> None:
+    def _each(self, node: Node, held: NamedValue) -> None:
         inner = node.node if isinstance(node, Optional) else node
         to_leaves = not isinstance(inner, Fields | Items | Each)
         is_leaf = to_leaves and (self._is_shape(held.value) or observe.has_own_shape(held.value))
         parts = None if is_leaf else nests.children(held.value)
         item = Each(node) if to_leaves else node
-        if parts and self._samples and type(held.value) in (list, tuple, dict):
+        if parts and self._samples and isinstance(held.value, list | tuple | dict):
             self._sample(item, held)
         elif parts is not None:
             self._expect_parts(held)
@@ -203,18 +207,18 @@ class Walk:
             self._fail(held.name, f"is {described(held.value)}, which has no items")
         else:
             if not isinstance(node, Spec):
-                self.script.expect_type(held)
+                self.guards.expect_type(held)
             self._visit(node, held)
 
-    def _sample(self, node: Node, held: Held) -> None:
-        self.script.expect_type(held)
+    def _sample(self, node: Node, held: NamedValue) -> None:
+        self.guards.expect_type(held)
         items = held._replace(name=f"{held.name}[0]")
-        if type(held.value) is dict:  # whose keys may be others next time
-            items = Held(
+        if isinstance(held.value, dict):  # whose keys may be others next time
+            items = NamedValue(
                 held.value.values(), f"the first of {held.name}", f"{held.source}.values()"
             )
         self.repeats.append(Repeat(node, items))
-        first = self.script.assign(f"next(iter({items.source}))")
+        first = self.guards.assign(f"next(iter({items.source}))")
         self._visit(node, self._held(next(iter(items.value)), items.name, first))
 
     def _compute(self, computed: Computed) -> Node:
@@ -223,8 +227,8 @@ class Walk:
         node = to_node(spec)
         require_arguments(tips(node), (), self._contract.parameters)
         dtypes.require_dtypes(tips(node))
-        call = self.script.call(computed.function, *(f"{k}={v.source}" for k, v in asked.items()))
-        self.script.expect(f"{call} == {self.script.constant(copy.deepcopy(spec))}")
+        call = self.guards.call(computed.function, *(f"{k}={v.source}" for k, v in asked.items()))
+        self.guards.expect(f"{call} == {self.guards.constant(copy.deepcopy(spec))}")
         return node
 
     def _read(self, reference: Reference) -> None:
@@ -236,55 +240,57 @@ class Walk:
             self._absent(f"{held.source} is None")
         else:
             self._give(
-                reference.key, references.follow(reference, held, self._observer, self.script)
+                reference.key, references.follow(reference, held, self._observer, self.guards)
             )
 
-    def _give(self, key: str, held: Held) -> None:
+    def _give(self, key: str, held: NamedValue) -> None:
         value: Size | Shape
         try:
             if key.startswith("*"):
                 value = self._observer.sizes(held.value, holes=key.endswith("}"))
-                self.script.is_sufficient &= isinstance(value, tuple) and None not in value
-                reader = self.script.call(readers.known_sizes, held.source)
+                self.guards.is_sufficient &= isinstance(value, tuple) and None not in value
+                reader = self.guards.call(readers.known_sizes, held.source)
             else:
                 value = self._observer.size(held.value)
-                slow = self.script.call(readers.known_size, "given")
+                slow = self.guards.call(readers.known_size, "given")
                 reader = f"given if type(given := {held.source}) is int else {slow}"
         except Unfit as unfit:
             self._fail(held.name, str(unfit))
         else:
             self.layout.given[key] = self._slot(value, reader)
 
-    def _argument(self, name: str) -> Held:
+    def _argument(self, name: str) -> NamedValue:
         return self._arguments[self._contract.parameters.index(name)]
 
-    def _child(self, held: Held, child: Child) -> Held:
-        key = self.script.constant(child.key)
+    def _child(self, held: NamedValue, child: Child) -> NamedValue:
+        key = self.guards.constant(child.key)
         access = f"getattr({held.source}, {key})" if child.by_attribute else f"{held.source}[{key}]"
-        return self._held(child.get(held.value), child.path(held.name), self.script.assign(access))
+        return self._held(child.get(held.value), child.path(held.name), self.guards.assign(access))
 
-    def _held(self, value: Any, name: str, source: str) -> Held:
+    def _held(self, value: Any, name: str, source: str) -> NamedValue:
         if isinstance(value, tf.distribute.DistributedValues) and not tf.is_tensor(value):
-            self.replica_count, self.script.is_sufficient = len(value.values), False
-            return Held(value.values[self._replica], f"{name} (replica {self._replica})", source)
-        return Held(value, name, source)
+            self.replica_count, self.guards.is_sufficient = len(value.values), False
+            return NamedValue(
+                value.values[self._replica], f"{name} (replica {self._replica})", source
+            )
+        return NamedValue(value, name, source)
 
     def _slot(self, value: Size | Shape, reader: str) -> int:
-        self.script.assign(reader, f"v{self._first_slot + len(self.slots)}")
+        self.guards.assign(reader, f"v{self._first_slot + len(self.slots)}")
         self.slots.append(value)
         return len(self.slots) - 1
 
     def _absent(self, test: str) -> None:
         self.layout.has_absent = True
-        self.script.expect(test)
+        self.guards.expect(test)
 
-    def _expect_parts(self, held: Held) -> None:
+    def _expect_parts(self, held: NamedValue) -> None:
         self.containers.add(id(held.value))
-        self.script.expect_type(held)
+        self.guards.expect_type(held)
         if isinstance(held.value, Mapping):
-            self.script.expect(f"tuple({held.source}) == {self.script.constant(tuple(held.value))}")
+            self.guards.expect(f"tuple({held.source}) == {self.guards.constant(tuple(held.value))}")
         elif nests.is_sequence(held.value):
-            self.script.expect(f"len({held.source}) == {len(held.value)}")
+            self.guards.expect(f"len({held.source}) == {len(held.value)}")
 
     def _fail(self, name: str, problem: str) -> None:
         self._observer.need.require(False, name, " ", problem)

@@ -1,77 +1,71 @@
 """The function that stands in for a checked one.
 
 It is generated with the original's own parameters, because binding `*args` and `**kwargs` would
-cost a third as much as the whole check.
+cost a third as much as the whole check. For the same reason, it holds a copy of the lines of its
+newest shortcut. `running.innermost` reads its variables.
 """
 
 from __future__ import annotations
 
+import builtins
 import functools
 import inspect
-from collections.abc import AsyncGenerator, Callable, Generator
+import sys
+from collections.abc import AsyncGenerator, Callable, Generator, Sequence
 from typing import Any
 
+from tfshapecheck.core import pycode
 from tfshapecheck.runtime import callers, config, private, running
+from tfshapecheck.runtime.eager.source import define, redefine
 from tfshapecheck.runtime.guard import Guard
 from tfshapecheck.runtime.state import State
 
-# Names here end in _sc, to stay clear of the parameters. Modules stand in for what they hold, so
-# that cloudpickle can copy a wrapper. `running.innermost` reads state_sc.
-_WRAPPER = """
-def {name}({parameters}):
-    {binding}
-    if private_sc.GRAPHS.stack and not private_sc.THREAD.is_eager:
-        state_sc = None
-    elif config_sc.ACTIVE.get().on:
-        state_sc = guard_sc.shortcuts[guard_sc.entry]((), {values})
-    else:
-        state_sc = [guard_sc.unchecked, ({values})]
-        return function_sc({forwarded})
-    if state_sc is None:
-        return guard_sc.call(function_sc, ({values}), {forwarded})
+_START = """\
+{binding}
+if private.GRAPHS.stack and not private.THREAD.is_eager:
+  return guard.call(function, ({values}), {forwarded})
+if not config.ACTIVE.get().on:
+  unchecked, opened = ({values}), []
+  return function({forwarded})
 """
-_RETURN = """
-    return function_sc({forwarded})
+_ENTER = """\
+if not (passed := guard.shortcuts[guard.entry]((), {values})):
+  return guard.call(function, ({values}), {forwarded})
+path, slots = passed
 """
-_CHECK_AND_RETURN = """
-    result_sc = function_sc({forwarded})
-    stage_sc, slots_sc = state_sc
-    if stage_sc.shortcuts[guard_sc.leave](slots_sc, {values} result_sc):
-        return result_sc
-    return guard_sc.finish(state_sc, ({values}), result_sc)
+_CALL = """\
+opened = []
+result = function({forwarded})
 """
-_BINDER = """
-def {name}({parameters}):
-    return ({values})
+_LEAVE = """\
+if not opened and path.shortcuts[guard.leave](slots, {values} result):
+  return result
+return wrappers.finish(guard, opened, (path, slots), ({values}), result)
 """
+_ANY_ARGUMENTS = inspect.signature(lambda *args, **kwargs: None)
 
 
 def wrap(function: Callable[..., Any], checks: Guard) -> Callable[..., Any]:
     signature = inspect.signature(function)
-    parameters = signature.parameters.values()
-    bare = signature.replace(
-        parameters=[p.replace(default=p.empty, annotation=p.empty) for p in parameters],
-        return_annotation=signature.empty,
-    )
-    fields = {
-        "name": callers.WRAPPER_NAME,
-        "parameters": str(bare)[1:-1],
-        "values": "".join(f"{p.name}, " for p in parameters),
-        "forwarded": ", ".join(map(_forwarded, parameters)),
-        "binding": "",
+    values = "".join(f"a{index}, " for index in range(len(signature.parameters)))
+    # Modules stand in for what they hold, so that cloudpickle can copy a wrapper.
+    names: dict[str, Any] = {
+        "private": private,
+        "config": config,
+        "wrappers": sys.modules[__name__],
     }
-    template = _WRAPPER + (_CHECK_AND_RETURN if checks.leave else _RETURN)
-    names = {"function_sc": function, "guard_sc": checks}
+    names |= {"function": function, "guard": checks, "__builtins__": dict(vars(builtins))}
     if _has_own_signature(function):
-        wrapper = _with_defaults(_define(template, fields, names), signature)
+        forwarded = ", ".join(map(_forwarded, enumerate(signature.parameters.values())))
+        wrapper = _generated(signature, names, values=values, forwarded=forwarded, binding="")
     else:
         # Another decorator is in between, and must get the arguments just as they were passed.
-        bind = _with_defaults(_define(_BINDER, fields, {}), signature)
+        bind = names["bind"] = define("bind", signature, [f"return ({values})"], {})
         bind.__qualname__ = checks.name
-        fields["parameters"] = fields["forwarded"] = "*args_sc, **kwargs_sc"
-        fields["binding"] = f"[{fields['values']}] = bind_sc(*args_sc, **kwargs_sc)"
-        resumable = _resumable(function, checks, bind)
-        wrapper = resumable or _define(template, fields, {**names, "bind_sc": bind})
+        binding = f"args, kwargs = a0, a1; [{values}] = bind(*args, **kwargs)"
+        wrapper = _resumable(function, checks, bind) or _generated(
+            _ANY_ARGUMENTS, names, values=values, forwarded="*args, **kwargs", binding=binding
+        )
     functools.update_wrapper(wrapper, function)
     for mark in private.DECORATOR_MARKS:
         vars(wrapper).pop(mark, None)
@@ -79,6 +73,47 @@ def wrap(function: Callable[..., Any], checks: Guard) -> Callable[..., Any]:
     if not _has_own_signature(function) and not checks.entry.may_hold_shapes:
         wrapper.__signature__ = signature
     return wrapper  # type: ignore[no-any-return]
+
+
+def finish(
+    checks: Guard, opened: list[State], start: Any, arguments: Sequence[Any], result: Any
+) -> Any:
+    """Checks a result, against the names that the body may have added to."""
+    state = opened[0] if opened else [*start]
+    if state[0].shortcuts[checks.leave](state[1], *arguments, result):
+        return result
+    return checks.finish(state, arguments, result)
+
+
+def _generated(signature: inspect.Signature, names: dict[str, Any], **fields: str) -> Any:
+    checks: Guard = names["guard"]
+    start, enter, call, leave = (
+        template.format_map(fields).splitlines() for template in (_START, _ENTER, _CALL, _LEAVE)
+    )
+    leave = leave if checks.leave else ["return result"]
+    wrapper = define(callers.WRAPPER_NAME, signature, [*start, *enter, *call, *leave], names)
+
+    def inline() -> None:
+        if checks.entry not in checks.root.learned:
+            return
+        entry, path = checks.root.learned[checks.entry][-1]
+        sources, ending = [entry], leave
+        if checks.leave:
+            if checks.leave not in path.learned:
+                return
+            sources.append(path.learned[checks.leave][-1].source)
+            result = f"a{len(checks.entry.parameters)} = result"
+            checking = pycode.attempt([result, *sources[1].lines, "return result"], "not opened")
+            ending = [*checking, f"slots = {path.slots_source}", *leave]
+        entering = pycode.attempt([*entry.lines, f"path = {entry.constant(path)}", "break"])
+        inlined = ["path = None", *entering, "if path:", *(f"  {line}" for line in call + ending)]
+        # Not among its globals, which cloudpickle would copy. A copy then skips these lines.
+        for source in sources:
+            wrapper.__builtins__.update(source.constants)
+        redefine(wrapper, signature, [*start, *inlined, *enter, *call, *leave])
+
+    checks.root.family.on_learning = inline
+    return wrapper
 
 
 def _has_own_signature(function: Any) -> bool:
@@ -90,29 +125,14 @@ def _has_own_signature(function: Any) -> bool:
     )
 
 
-def _forwarded(parameter: inspect.Parameter) -> str:
-    name = parameter.name
-    spellings = {
-        parameter.VAR_POSITIONAL: f"*{name}",
-        parameter.VAR_KEYWORD: f"**{name}",
-        parameter.KEYWORD_ONLY: f"{name}={name}",
+def _forwarded(numbered: tuple[int, inspect.Parameter]) -> str:
+    index, one = numbered
+    leads: dict[Any, str] = {
+        one.VAR_POSITIONAL: "*",
+        one.VAR_KEYWORD: "**",
+        one.KEYWORD_ONLY: f"{one.name}=",
     }
-    return spellings.get(parameter.kind, name)  # type: ignore[call-overload,no-any-return]
-
-
-def _define(template: str, fields: dict[str, str], names: dict[str, Any]) -> Any:
-    namespace = {"private_sc": private, "config_sc": config, **names}
-    exec(compile(template.format_map(fields), private.UNCONVERTED_FILE, "exec"), namespace)
-    return namespace.pop(callers.WRAPPER_NAME)
-
-
-def _with_defaults(function: Any, signature: inspect.Signature) -> Any:
-    optional = [p for p in signature.parameters.values() if p.default is not p.empty]
-    function.__defaults__ = tuple(p.default for p in optional if p.kind != p.KEYWORD_ONLY) or None
-    function.__kwdefaults__ = {
-        p.name: p.default for p in optional if p.kind == p.KEYWORD_ONLY
-    } or None
-    return function
+    return f"{leads.get(one.kind, '')}a{index}"
 
 
 def _resumable(function: Callable[..., Any], checks: Guard, bind: Callable[..., Any]) -> Any:

@@ -36,6 +36,13 @@ class Contract:
     last: bool = False
     # Whether this is a method that, on a Keras layer, is given shapes in place of tensors.
     may_hold_shapes: bool = False
+    # Whether the last value is one of the items that another contract's `each` describes.
+    is_of_an_item: bool = False
+
+    def of_an_item(self, node: Node) -> Contract:
+        """The contract of one more value alone, whose spec may read the others."""
+        parameters, specs = (*self.parameters, "an item"), ((len(self.parameters), node),)
+        return Contract(parameters, specs, may_be_none=self.may_be_none, is_of_an_item=True)
 
     def tips(self) -> Iterator[Spec | Computed]:
         return (tip for _, node in self.specs for tip in tips(node))

@@ -10,13 +10,12 @@ import numpy as np
 import tensorflow as tf
 
 from tfshapecheck.core.report import Site
-from tfshapecheck.runtime import config, graph_notes
+from tfshapecheck.runtime import config, graph_notes, marks
 from tfshapecheck.runtime.compat import value_nodes
 from tfshapecheck.runtime.values import sharing, verdicts
 from tfshapecheck.runtime.values.limits import NUMBER, Allowed, holder, rounded
 
 ENFORCES = "_tfshapecheck_values"  # the attribute of the node that raises
-PART = "_tfshapecheck_part"  # and of those that serve it
 
 
 def emit(tensor: Any, allowed: Allowed, name: str, site: Site) -> tf.Operation:
@@ -40,7 +39,7 @@ def marked() -> Iterator[None]:
     for op in graph.operations[count:]:
         # A placeholder is a capture, which the user's ops share.
         if op.type != "Placeholder" and op not in graph_notes.of(graph).checked:
-            value_nodes.mark(op, PART)
+            value_nodes.mark(op, marks.PART)
 
 
 def assertion(holds: Any, words: Sequence[Any], whereabouts: str) -> tf.Operation:

@@ -133,8 +133,10 @@ def for_floats(allowed: Allowed) -> Allowed:
 
 def _as_float64(limit: Any, up: bool) -> Any:
     """`limit`, or else the next float in that direction."""
-    near = None if limit is None else tf.cast(limit, tf.float64)
-    if limit is None or limit.dtype.is_floating or limit.dtype.size < 8:
+    if limit is None:
+        return None
+    near = tf.cast(limit, tf.float64)
+    if limit.dtype.is_floating or limit.dtype.size < 8:
         return near
     overflows = near >= float(limit.dtype.max)
     back = tf.cast(tf.where(overflows, tf.zeros_like(near), near), limit.dtype)
