@@ -262,7 +262,7 @@ def test_grappler_cannot_assume_the_check_away(shape):
 
     function = traced(product, [tf.TensorSpec(shape), tf.TensorSpec([3, 4])])
     function(*ones((2, 3), (3, 4)))
-    with rejected("k 5 3"):
+    with rejected("w axis 0 is 3, but k = 5"):
         function(*ones((2, 5), (3, 4)))
 
 

@@ -1,5 +1,9 @@
 """A check leaves alone the graphs around it: outer ones, forward ones and initializers."""
 
+import contextlib
+import io
+import re
+
 import keras
 import numpy as np
 import pytest
@@ -32,11 +36,13 @@ def in_while(f, x):
 def tflite_ops(function):
     concrete = traced(function, signature(GOOD)).get_concrete_function()
     model = tf.lite.TFLiteConverter.from_concrete_functions([concrete], tf.Module()).convert()
-    interpreter = tf.lite.Interpreter(model_content=model)
-    return sorted(op["op_name"] for op in interpreter._get_ops_details())
+    with contextlib.redirect_stdout(io.StringIO()) as listing:
+        tf.lite.experimental.Analyzer.analyze(model_content=model)
+    ops = sorted(re.findall(r"Op#\d+ (\w+)", listing.getvalue()))  # of all its subgraphs
+    assert "ADD" in ops
+    return ops
 
 
-@pytest.mark.filterwarnings("ignore:.*tf.lite.Interpreter")
 @pytest.mark.parametrize("place", [in_cond, in_while])
 def test_tflite_keeps_nothing_of_a_check_of_captured_tensors(place, engine):
     def checked(x, y):
@@ -338,11 +344,12 @@ def test_every_dtype(name, mode, in_a_branch):
 
     def body(x):
         if in_a_branch:
-            return tf.cond(tf.size(x) > 0, lambda: (sc.check(x, "2 3"), 6)[1], lambda: 0)
+            table = tf.ones([2, 3])
+            return tf.cond(tf.size(x) > 0, lambda: (sc.check(x, "2 3"), table)[1], lambda: table)
         # From ensure_shape, Grappler concludes that x is [2, 3].
-        return tf.size(tf.ensure_shape(sc.check(x, "2 3"), [2, 3]))
+        return tf.ensure_shape(sc.check(x, "2 3"), [2, 3])
 
     function = mode.prepare(body, [zeros(2, 3)])
-    assert function(zeros(2, 3)) == 6
-    with rejected("5 3"):
+    assert function(zeros(2, 3)).shape == (2, 3)
+    with rejected("value axis 1 is 5, but must be 3"):
         function(zeros(2, 5))

@@ -68,3 +68,20 @@ def test_only_readers_of_older_tensors_wait():
         with control_edges.readers_of_older_tensors_wait(check):
             made = [-tf.constant(1), -old]
         assert [one.op.control_inputs for one in (*made, -old)] == [[], [check], []]
+
+
+def test_the_gradient_of_a_branch_knows_its_forward_graph():
+    seen = []
+
+    @tf.custom_gradient
+    def same(x):
+        def backward(up):
+            graph = tf.compat.v1.get_default_graph()
+            seen.append(control_edges.is_gradient_of(graph, x.graph))
+            assert control_edges.capturable(graph, x) is x
+            return up
+
+        return x, backward
+
+    trace(lambda x: tf.gradients(tf.cond(x > 0, lambda: same(x + 1), lambda: x), x))
+    assert seen == [True]
