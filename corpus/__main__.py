@@ -1,6 +1,7 @@
 """Tries the library on real models. The status is 1 if a stage misses its goal."""
 
 import argparse
+import gc
 import importlib
 import logging
 import os
@@ -78,6 +79,7 @@ def main() -> int:
     # The libraries warn of their own habits, which would bury the findings.
     warnings.filterwarnings("ignore", module="keras|tf_keras")
     logging.getLogger("tensorflow").addFilter(lambda record: record.levelno >= logging.ERROR)
+    gc.set_threshold(100_000)  # each full collection walks through every graph that is kept
     sys.stdout.reconfigure(line_buffering=True)
     passed = run(options)
     for line in sys.stdin if options.stay else ():

@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from types import CodeType, FrameType, FunctionType
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import tensorflow as tf
@@ -49,10 +50,16 @@ class Mutant:
             for code in _codes(compile(source, path, "exec", dont_inherit=True))
             if (code.co_qualname, code.co_firstlineno) == (old.co_qualname, old.co_firstlineno)
         )
-        # AutoGraph compiles a function again, from the text that it finds here.
-        linecache.cache[path] = (len(source), None, source.splitlines(keepends=True), path)
+        # AutoGraph compiles a function again from its text, which it first has linecache reread.
+        lines, reread = source.splitlines(keepends=True), linecache.updatecache
+        linecache.cache[path] = (len(source), None, lines, path)
+
+        def reread_others(name: str, *args: Any) -> list[str]:
+            return lines if name == path else reread(name, *args)
+
         try:
-            yield
+            with mock.patch.object(linecache, "updatecache", reread_others):
+                yield
         finally:
             self.owner.__code__ = old
             linecache.cache.pop(path, None)
@@ -91,8 +98,8 @@ def reached(entry: Entry) -> list[tuple[edits.Site, FunctionType]]:
     def note(frame: FrameType, event: str, _: Any) -> Any:
         if not _LIBRARY.match(frame.f_globals.get("__name__", "")):
             return None
-        if event == "line":
-            owners[frame.f_code.co_filename, frame.f_lineno] = _owner(frame)
+        if event == "line" and (place := (frame.f_code.co_filename, frame.f_lineno)) not in owners:
+            owners[place] = _owner(frame)
         return note
 
     model, inputs, previous = entry.model, entry.example(), sys.gettrace()
@@ -154,7 +161,7 @@ def _changes(mutant: Mutant, sizes: Sizes, is_traced: bool) -> bool:
     call = mutant.function(sizes) if is_traced else mutant.call
     try:
         # A slip in a loop's condition can make it endless.
-        with contextlib.nullcontext() if is_traced else _cpu_limit(5):
+        with contextlib.nullcontext() if is_traced else _cpu_limit(3):
             results = _results(call, mutant.entry.example(sizes))
     except Exception:  # a slip can raise anything
         return False

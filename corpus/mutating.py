@@ -16,11 +16,12 @@ LABELS = ("fixed sizes", "unknown sizes")
 
 
 def _mutants(entry: Entry, taken: set[edits.Site]) -> Iterator[tuple[Mutant, Sizes]]:
-    """Models share code, and a site counts once."""
+    """Models share code, and a site is tried only in the first that comes to it."""
     for site, owner in mutants.reached(entry):
-        if site not in taken and (found := mutants.silent(entry, site, owner)):
+        if site not in taken:
             taken.add(site)
-            yield found
+            if found := mutants.silent(entry, site, owner):
+                yield found
 
 
 def _findings(program: Entry | Mutant, entry: Entry, sizes: Sizes | None) -> set[tuple[str, str]]:
