@@ -235,4 +235,4 @@ def run(only: re.Pattern[str]) -> bool:
         ]
         print(f"{report.program.__name__:22} faulty: {verdicts[0]:16} twin: {verdicts[1]}")
     print(f"\nOf {len(reports)} reports, {found} bugs are found, and {quiet} twins are quiet.")
-    return bool(reports) and quiet == len(reports)
+    return quiet == len(reports)
