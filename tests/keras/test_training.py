@@ -204,6 +204,28 @@ def test_a_custom_loss_gives_a_value_for_each_example(lib):
         NONE_DIMS.run(checked, *ones((4, 1), (4, 3)))
 
 
+def test_a_metric_that_a_model_updates_itself(lib):
+    model = dense(lib)
+    model.error = lib.metrics.MeanAbsoluteError()
+    sc.keras.enforce(model).error.update_state(*ones((4, 3), (4, 3)))
+    with rejected("Metric mean_absolute_error"):
+        model.error.update_state(*ones((4, 1), (4, 3)))
+    sc.keras.enforce(model, False).error.update_state(*ones((4, 1), (4, 3)))
+
+
+def test_a_loss_whose_call_is_a_tf_function_serves_two_graphs(lib):
+    class Traced(lib.losses.Loss):
+        @tf.function
+        def call(self, y_true, y_pred):
+            return (y_true - y_pred)[:, 0]
+
+    checked = loss_of(compiled(lib, Traced()))
+    checked(*ones((4, 1), (4, 1)))
+    assert NONE_DIMS.run(checked, *ones((4, 1), (4, 1), (4,))) == 0
+    with rejected("sample_weight"):
+        NONE_DIMS.run(checked, *ones((1, 1), (1, 1), (4,)))
+
+
 def test_training_and_files_stay_as_they_were(lib, tmp_path):
     def trained(is_enforced):
         lib.utils.set_random_seed(0)

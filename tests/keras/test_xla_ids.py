@@ -90,6 +90,16 @@ def test_in_a_vectorized_map():
         model.fit(data(BAD), verbose=0)
 
 
+def test_in_a_layer_that_is_computed_again_for_its_gradient():
+    keras = pytest.importorskip("keras")
+    with keras.RematScope():
+        layer = keras.layers.Embedding(5, 2)
+    model = compiled(keras.Sequential([keras.Input((1,)), layer]))
+    model.train_on_batch(GOOD, Y)
+    with rejected(SAYS):
+        model.train_on_batch(BAD, Y)
+
+
 def test_under_a_strategy(lib):
     with tf.distribute.MirroredStrategy(["CPU:0"]).scope():
         model = embedding(lib)

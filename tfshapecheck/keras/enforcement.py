@@ -106,12 +106,15 @@ def _adopt(layers: list[Any], location: Location | None) -> None:
 def _adopt_objectives(layer: Any) -> None:
     if enforced := _LAYERS.get(layer):
         training.adopt(*compat.containers(layer), enforced.location)
+        for metric in compat.own_metrics(layer):
+            training.adopt_metric(metric, None, enforced.location, ())
 
 
 def _release(layers: list[Any]) -> None:
     for layer in layers:
         if _LAYERS.pop(layer, None):
-            hooks.remove(layer)
+            for owner in (layer, *compat.own_metrics(layer)):
+                hooks.remove(owner)
             training.release(*compat.containers(layer))
     for kind in set(_UNWATCH) - {type(layer) for layer in _LAYERS}:
         _UNWATCH.pop(kind)()

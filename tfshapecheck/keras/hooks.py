@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from tfshapecheck.runtime import callers, private
+from tfshapecheck.runtime import callers, keras_objects, private
 from tfshapecheck.runtime.compat import keras as compat
 
 # Takes the object, its own method, and a call's arguments and keywords.
@@ -31,7 +31,7 @@ def install(owner: Any, name: str, body: Body) -> None:
     if (hook := _hook_of(own)) and hook.owner() is owner:
         return
     original = inspect.getattr_static(owner, name)
-    if isinstance(original, private.Function):
+    if isinstance(original, private.Function) and keras_objects.is_a(owner, "Layer"):
         # An export looks for tf.functions, and an earlier trace lacks the checks: make a new one.
         body_only = stand_in(owner, untraced(owner, name), body)
         vars(owner)[name] = private.with_python_function(original, body_only)

@@ -130,6 +130,11 @@ def wrapped_function(objective: Any) -> tuple[Any, dict[str, Any]]:
     return own.get("fn") or own.get("_fn"), own.get("_fn_kwargs", {})
 
 
+def own_metrics(layer: Any) -> list[Any]:
+    """Those that a layer holds as attributes."""
+    return list(vars(layer).get("_metrics", ()))
+
+
 def containers(model: Any) -> tuple[Any, Any]:
     """What `compile` has put the losses in, and the metrics. Each is filled by its `build`."""
     own = vars(model)
