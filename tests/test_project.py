@@ -6,8 +6,8 @@ import pathlib
 import mypy.api
 
 PACKAGE = pathlib.Path(__file__).parent.parent / "tfshapecheck"
-LAYERS = ["core", "spec", "rules", "runtime"]  # everything else is on top
-FREE_OF_TENSORFLOW = LAYERS[:3]
+LAYERS = ["core", "spec", "rules", "inference", "runtime"]  # everything else is on top
+FREE_OF_TENSORFLOW = LAYERS[:4]
 
 
 def imports(path):

@@ -87,9 +87,15 @@ def _verify(options: argparse.Namespace) -> int:
             f"{options.directory} is a file. Give the folder that tf.saved_model.save, "
             "or a Keras model's export, has written."
         )
-    from tfshapecheck.analysis.command import verify_export
+    from tfshapecheck.analysis.exports import verify_export
 
-    return verify_export(options.directory, options.json)
+    reports = verify_export(options.directory)
+    ok = all(report.ok for report in reports)
+    if options.json:
+        print(json.dumps({"ok": ok, "functions": [one.to_dict() for one in reports]}, indent=2))
+    else:
+        print("\n\n".join(map(str, reports)))
+    return 0 if ok else 1
 
 
 COMMANDS = {

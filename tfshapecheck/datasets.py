@@ -40,7 +40,9 @@ def check_dataset(
     @private.unconverted
     def check_element(*parts: Any) -> Any:
         element = parts if type(dataset.element_spec) is tuple else parts[0]
-        ops.append(checking.run(contract, (element, *sizes.values()), [root, ()], lambda: site).op)
+        ops.append(
+            checking.run(contract, (element, *sizes.values()), [root, ()], lambda: site).own_op
+        )
         # Untied: a function's asserts finish before it returns, and this lets tf.data forward it.
         return element
 

@@ -10,7 +10,7 @@ import tensorflow as tf
 import tfshapecheck as sc
 from benchmarks.measuring import Result, Trial, best_seconds
 from benchmarks.transformer import BLOCKS, SPECS, transformer
-from tfshapecheck.runtime import recording
+from tfshapecheck.runtime.graph import recording
 
 
 def traced(function: Callable[..., Any], *specs: Any) -> Any:
@@ -30,6 +30,17 @@ def resnet() -> Result:
     }
     seconds = best_seconds(trials, rounds=5)
     return Result("Verifying ResNet50", "s", seconds["verify"], "tracing it", seconds["trace"], 1)
+
+
+def forward_pass() -> Result:
+    model = transformer()
+    trials = {
+        "verify": verifying(traced(model, *SPECS)),
+        "trace": lambda: lambda: traced(model, *SPECS),
+    }
+    seconds = best_seconds(trials, rounds=9)
+    measure = "Verifying the transformer's forward pass"
+    return Result(measure, "s", seconds["verify"], "tracing it", seconds["trace"], 0.5)
 
 
 def growth() -> Result:
@@ -62,5 +73,5 @@ def recording_cost() -> Result:
 
 
 def measure() -> Iterator[Result]:
-    for one in (resnet, growth, proofs, recording_cost):
+    for one in (resnet, forward_pass, growth, proofs, recording_cost):
         yield one()

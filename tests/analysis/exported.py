@@ -1,4 +1,4 @@
-"""The model in tests/saved_models/contracts_1. `python -m tests.analysis.exported DIR` saves it."""
+"""The model in tests/saved_models/contracts_*. `python -m tests.analysis.exported DIR` saves it."""
 
 import sys
 

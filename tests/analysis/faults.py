@@ -85,7 +85,7 @@ def keys_split_with_the_query_length(q, k, bug):
     return tf.reshape(k, [b, t if bug else tf.shape(k)[1], 4, 16])
 
 
-@fault("only when a size is 0", x="b t 64")
+@fault("can never hold", x="b t 64")
 def wrong_head_size(x, bug):
     return tf.reshape(x, tf.concat([tf.shape(x)[:2], [4, 8 if bug else 16]], 0))
 

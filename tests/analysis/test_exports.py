@@ -3,6 +3,7 @@
 import functools
 import json
 import pathlib
+import random
 
 import keras
 import pytest
@@ -12,8 +13,9 @@ import tfshapecheck as sc
 from tests.analysis import exported
 from tests.analysis.faults import FAULTS
 from tfshapecheck import cli
-from tfshapecheck.analysis.command import verify_export
-from tfshapecheck.runtime import private, recording
+from tfshapecheck.analysis.exports import verify_export
+from tfshapecheck.inference import records
+from tfshapecheck.runtime import private
 
 TESTS = pathlib.Path(__file__).parent.parent
 MATRIX = tf.TensorSpec([None, None])
@@ -21,11 +23,14 @@ SAYS = "total: return axis 0 is t, the contract says b: holds only when b = t"
 
 
 def marked(graph):
-    return [op for op in graph.get_operations() if recording.ATTRIBUTE in op.node_def.attr]
+    return [op for op in graph.get_operations() if records.ATTRIBUTE in op.node_def.attr]
 
 
-def test_an_export_in_format_1(capsys):
-    assert cli.main(cli.parse(["", "verify", str(TESTS / "saved_models/contracts_1")])) == 1
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_export(version, capsys):
+    assert (
+        cli.main(cli.parse(["", "verify", str(TESTS / f"saved_models/contracts_{version}")])) == 1
+    )
     assert f"exported.py:10: error: {SAYS}" in capsys.readouterr().out
 
 
@@ -46,7 +51,7 @@ def test_an_export_as_json_and_reloaded(axis, tmp_path, capsys):
 
 
 @pytest.mark.parametrize("bug", [False, True])
-def test_control_flow_in_an_export(bug, tmp_path, capsys):
+def test_control_flow_in_an_export(bug, tmp_path):
     names = [
         "outputs_left_time_major",
         "swapped_only_in_a_branch",
@@ -60,19 +65,40 @@ def test_control_flow_in_an_export(bug, tmp_path, capsys):
         serve.__name__ = name
         setattr(module, name, tf.function(serve, specs))
     tf.saved_model.save(module, str(tmp_path))
-    capsys.readouterr()
-    verify_export(str(tmp_path), as_json=True)
-    functions = json.loads(capsys.readouterr().out)["functions"]
-    assert [bool(one["findings"]) for one in functions] == [bug] * len(names)
+    assert [bool(one.findings) for one in verify_export(str(tmp_path))] == [bug] * len(names)
 
 
-def test_a_keras_export_is_reported_once(tmp_path, capsys):
+def test_a_keras_export_is_reported_once(tmp_path):
     model = keras.Sequential([keras.Input([None, 2]), keras.layers.Conv1D(1, 3)])
     sc.keras.enforce(model).export(str(tmp_path))
-    capsys.readouterr()
-    assert verify_export(str(tmp_path), as_json=True) == 0
-    (function,) = json.loads(capsys.readouterr().out)["functions"]
-    assert "checked at run time" in [clause["status"] for clause in function["contracts"]]
+    (report,) = verify_export(str(tmp_path))
+    assert report.ok
+    assert "checked at run time" in [clause.status for clause in report.contracts]
+
+
+def test_a_custom_gradient_is_not_offered(tmp_path):
+    module = tf.Module()
+    module.serve = tf.function(tf.custom_gradient(lambda x: (x, lambda up: up * x)), [MATRIX])
+    tf.saved_model.save(module, str(tmp_path))
+    assert len(verify_export(str(tmp_path))) == 1
+
+
+def test_a_flipped_bit_gives_a_report_or_one_line(tmp_path, capsys):
+    exported.save(tmp_path, axis=1)
+    path, rng, refusals = tmp_path / "saved_model.pb", random.Random(0), 0
+    whole = path.read_bytes()
+    for _ in range(300):
+        damaged = bytearray(whole)
+        damaged[rng.randrange(len(whole))] ^= 1 << rng.randrange(8)
+        path.write_bytes(damaged)
+        capsys.readouterr()
+        status = cli.main(cli.parse(["", "verify", str(tmp_path)]))
+        out, err = capsys.readouterr()
+        if not out:
+            refusals += 1
+            assert (status, err.count("\n")) == (1, 1), err
+            assert err.startswith("tfshapecheck verify: "), err
+    assert 30 < refusals < 300
 
 
 def test_a_folder_that_is_no_export(tmp_path):
@@ -102,12 +128,12 @@ def test_a_graph_that_a_session_may_have_run_is_left_alone():
 
 @pytest.mark.parametrize(
     ("texts", "says"),
-    [([b"2 x"], "recorded in format 2; upgrade"), ([b"1 x", b"{"], "recorded on x is damaged")],
+    [([b"3 x"], "recorded in format 3; upgrade"), ([b"2 x", b"{"], "recorded on x is damaged")],
 )
 def test_a_record_that_cannot_be_read(texts, says):
-    concrete = tf.function(lambda x: sc.check(x, "n n")).get_concrete_function(MATRIX)
+    concrete = tf.function(lambda x: x).get_concrete_function(MATRIX)
     assert sc.verify(concrete).ok
-    private.set_texts(concrete.inputs[0].op, recording.ATTRIBUTE, texts)
+    private.set_texts(concrete.inputs[0].op, records.ATTRIBUTE, texts)
     with pytest.raises(sc.SpecError, match=says):
         sc.verify(concrete)
 
@@ -126,7 +152,7 @@ def test_statuses():
     later = "checked at run time"
     assert statuses() == list(zip(values, ["proved", later, later, later, "proved"], strict=True))
     with sc.config_context(level="static"):
-        assert [status for _, status in statuses()] == ["proved", *["not enforced"] * 3, "proved"]
+        assert [status for _, status in statuses()] == ["proved", *["not enforced"] * 4]
 
 
 def test_html_escapes_the_users_text():

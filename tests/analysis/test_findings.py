@@ -7,7 +7,6 @@ import tensorflow as tf
 import tfshapecheck as sc
 from benchmarks.transformer import BLOCKS, SPECS, transformer
 from tests.analysis.faults import FAULTS
-from tests.test_keras_enforce import FAMILIES
 
 
 def unknown(*ranks):
@@ -238,7 +237,7 @@ def test_the_entry_of_a_transformer_proves_every_inner_contract():
     assert unproved == {("model", "mask")}, report
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", ["MobileNet", "ResNet50"])
 def test_applications(family):
     model = getattr(keras.applications, family)(weights=None, include_top=False, pooling="avg")
     report = sc.verify(model, "b h w 3" if model.input_shape[1] is None else "b 224 224 3")

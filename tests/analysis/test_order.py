@@ -4,8 +4,9 @@ import pytest
 import tensorflow as tf
 
 import tfshapecheck as sc
-from tfshapecheck.analysis import live_graphs, order
+from tfshapecheck.analysis.inspection import analyse
 from tfshapecheck.runtime import private
+from tfshapecheck.runtime.graph.views import LiveFunction
 
 MATRIX = tf.TensorSpec([None, None])
 
@@ -51,14 +52,14 @@ def test_a_check_that_pruning_drops():
 
 def test_ranks_are_checked_before_sizes():
     concrete = traced(lambda x: sc.check(x, "n n"), tf.TensorSpec(None))
-    function = live_graphs.from_graph(concrete.graph)
-    check = function["tfshapecheck"]
-    assert not list(order.of_check(function, check, None))
-    body = function.callee(check.attrs["f"].func.name)
-    rank, size, *_ = (node for node in body.nodes if node.type == "Assert")
+    function = LiveFunction(concrete.graph)
+    assert not analyse(function, "").findings
+    check = function.find("tfshapecheck")
+    rank, size, *_ = (node for node in check.callee(check.attr("f")).nodes if node.type == "Assert")
     size.controls = []
-    findings = order.of_check(function, check, None)
-    assert str(list(findings)).count(f"{size.name} of tfshapecheck reads a size before {rank.name}")
+    assert f"{size.name} of tfshapecheck does not wait for {rank.name}" in str(
+        analyse(function, "")
+    )
 
 
 def test_a_size_that_is_read_before_the_rank_is_checked():

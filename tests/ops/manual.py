@@ -11,7 +11,8 @@ from tests.ops.samples import CHECKED, made, pairs, spread
 from tests.ops.stricter import STRICTER
 from tfshapecheck.core.constraints import Constraints
 from tfshapecheck.ops._checked import CheckedOp
-from tfshapecheck.ops._table import FAMILIES, OPS
+from tfshapecheck.ops._table import OPS
+from tfshapecheck.rules.registry import FUNCTIONS
 from tfshapecheck.runtime.observe import Observer
 
 PAGE = pathlib.Path(__file__).parents[2] / "docs/ops.md"
@@ -60,7 +61,8 @@ def table(demands):
 
 def ops_tables():
     lines = []
-    for family, entries in FAMILIES.items():
+    for family in dict.fromkeys(one.family for one in FUNCTIONS.values()):
+        entries = {name: one for name, one in FUNCTIONS.items() if one.family == family}
         first_names = {entry.rule: name for name, entry in reversed(entries.items())}
         by_rule = {rule: preconditions(name) for rule, name in first_names.items()}
         lines += ["", f"### {family}", "", "| Ops | Preconditions |", "|---|---|"]

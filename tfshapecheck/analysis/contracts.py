@@ -1,165 +1,118 @@
-"""Evaluates a recorded contract again, on the shapes that the analysis has inferred."""
+"""Judges a recorded check, and says how each of its clauses stands."""
 
 from __future__ import annotations
 
 import dataclasses
 from collections.abc import Iterator, Sequence
-from typing import Any
 
-from tfshapecheck.analysis import polynomials
-from tfshapecheck.analysis.frames import Frame
-from tfshapecheck.analysis.judging import INPUTS, Fault, Judge, Scope
-from tfshapecheck.analysis.records import Record, RecordedRow, Reference
+from tfshapecheck.analysis.judging import Fault, Judge, Scope
 from tfshapecheck.analysis.report import AT_RUN_TIME, FAILS, NOT_ENFORCED, PROVED, Clause, Finding
-from tfshapecheck.analysis.unsupported import Unsupported
-from tfshapecheck.analysis.values import Sizes, Value, filled, numbers_of
-from tfshapecheck.core.constraints import Constraint, Constraints, Row
-from tfshapecheck.core.patterns import Run
-from tfshapecheck.core.solver import solve
-from tfshapecheck.core.terms import Term
-from tfshapecheck.runtime.recording import UNKNOWN
-from tfshapecheck.spec.parser import parse_pattern, parse_where
-
-_WORST_LAST = [PROVED, AT_RUN_TIME, NOT_ENFORCED, FAILS]
+from tfshapecheck.core.constraints import Constraint, Row
+from tfshapecheck.core.sizes.atoms import Origin
+from tfshapecheck.inference.contracts import evaluated
+from tfshapecheck.inference.frames import Frame
+from tfshapecheck.inference.proofs import OpenRows
+from tfshapecheck.inference.records import Kind, Record
+from tfshapecheck.runtime import marks
 
 
 class Application:
     """One recorded check, at one place in the analysis."""
 
-    def __init__(self, judge: Judge, frame: Frame, record: Record) -> None:
+    def __init__(
+        self, judge: Judge, frame: Frame, record: Record, open_rows: OpenRows, is_compiled: bool
+    ) -> None:
         self._judge = judge
-        self._algebra = judge.algebra
         self._frame = frame
         self._record = record
-        self._open = NOT_ENFORCED if record.level == "static" else AT_RUN_TIME
-        self._statuses: dict[str | None, str] = {}  # by row; None stands for `where`
+        self._is_compiled = is_compiled
+        # By row; None stands for `where`. Suspicions can make a status worse, but never better.
+        self._statuses = {name: self._open(name, origin) for name, origin in open_rows.items()}
 
     def apply(self) -> list[Clause]:
-        record, scope, need = self._record, self._scope(), Constraints()
-        function = self._frame.records.function
-        if record.op and record.op in function.positions:
-            self._judge.places[function] = function[record.op]
-        shapes = {row.name: self._shape(row) for row in record.rows}
-        rows = [
-            Row(row.name, parse_pattern(row.spec), shape)
-            for row in record.rows
-            if (shape := shapes[row.name]) is not None
-        ]
-        where = [comparison for text in record.where for comparison in parse_where(text)]
-        given = {key: self._given(value) for key, value in record.given.items()}
-        # A list of sizes whose length is unknown.
-        known = {k: v for k, v in given.items() if isinstance(v, tuple) == k.startswith("*")}
-        knowledge = dataclasses.replace(solve(scope.knowledge, need, rows, where, known), rows=())
-        is_partial = scope.is_partial or len(rows) < len(record.rows) or len(known) < len(given)
-        # Equalities go first, since they change the form of whatever else is assumed.
-        for constraint in sorted([*need.failed, *need.deferred], key=_is_no_equality):
+        record, judge, scope = self._record, self._judge, self._scope()
+        if check := self._frame.function.find(record.op or ""):
+            judge.places[self._frame.function] = check
+        result = evaluated(self._frame, record, scope.knowledge, is_enforced=True)
+        for constraint in result.constraints:
             self._settle(constraint, scope)
-        for row in rows:
+        for row in result.rows:
             if isinstance(row.shape, tuple) and self._statuses.get(row.name) != FAILS:
-                self._judge.allow_outer_products(row.shape * _repeats_a_name(row))
-        bound = dataclasses.replace(scope, knowledge=knowledge, is_partial=is_partial)
-        self._declare(bound)
-        clauses = list(self._clauses(bound, shapes))
+                judge.self_broadcasts.allow(row.shape * _repeats_a_name(row))
+        bound = dataclasses.replace(scope, knowledge=result.knowledge)
+        for name, size in bound.names.items():
+            judge.labels.declare(judge.facts.canonical(size), name)
+        clauses = list(self._clauses(bound, result.rows))
         self._replace(scope, bound)
-        return [] if record.subject == INPUTS else clauses
+        return [] if record.kind is Kind.INPUTS else clauses
+
+    def _open(self, row: str | None, origin: Origin) -> str:
+        record = self._record
+        if record.op is None:
+            return NOT_ENFORCED
+        check = self._frame.function.find(record.op)
+        least = Origin.UNTRACED if check and check.attr(marks.UNGATED) else Origin.DATA
+        if not (self._is_compiled and origin >= least):
+            return AT_RUN_TIME
+        message = (
+            f"{record.subject}: XLA cannot check {row or 'where'}, where a size depends on data"
+        )
+        self._judge.report(Finding("not-enforced", message, record.at))
+        return NOT_ENFORCED
 
     def _scope(self) -> Scope:
-        record, frame = self._record, self._frame
-        functions, outer = [frame.records.function], frame.outer
+        record, function = self._record, self._frame.function
+        functions, outer = [function], self._frame.outer
         while outer:
-            functions, outer = [*functions, outer.records.function], outer.outer
+            functions, outer = [*functions, outer.function], outer.outer
         for scope in reversed(self._judge.scopes if record.scope != record.number else ()):
             if scope.first.scope == record.scope and scope.function in functions:
                 return scope
-        has_result = record.scope in frame.records.results
-        is_partial = record.scope != record.number and record.kind == "inline"
-        return Scope(record, functions[0], has_result, is_partial=is_partial)
+        has_end = record.kind in (Kind.LASTING, Kind.INPUTS) or record.scope in function.endings
+        return Scope(record, function, has_end)
 
     def _replace(self, old: Scope, new: Scope) -> None:
-        scopes = self._judge.scopes
+        scopes, is_over = self._judge.scopes, self._record.kind is Kind.RESULT
         if old in scopes:
             index = scopes.index(old)
-            is_over = self._record.kind == "result"
             scopes = scopes[:index] + (() if is_over else (new, *scopes[index + 1 :]))
-        elif self._record.kind != "result":
+        elif not is_over:
             # An earlier call of the same function is over, though no record says so.
             place = new.first.at, new.first.subject
-            kept = [s for s in scopes if s.has_result or (s.first.at, s.first.subject) != place]
+            kept = [s for s in scopes if s.has_end or (s.first.at, s.first.subject) != place]
             scopes = (*kept, new)
         self._judge.scopes = scopes
-
-    def _shape(self, row: RecordedRow) -> Sizes | None:
-        value = self._frame.find(row.tensor)
-        if value is not None and value.shape is not None:
-            return tuple(map(self._algebra.canonical, value.shape))
-        if row.shape is not None:
-            return filled(self._algebra, row.shape)
-        axes = parse_pattern(row.spec).axes
-        if value is None or any(isinstance(axis, Run) for axis in axes):
-            return None
-        self._mark(row.name, self._open)
-        shape = filled(self._algebra, (None,) * len(axes))
-        self._frame.refine(row.tensor, Value(shape))
-        return shape
-
-    def _given(self, stored: Any) -> Any:
-        if isinstance(stored, list):
-            return tuple(map(self._given, stored))
-        if isinstance(stored, dict):
-            value = self._frame.find(Reference(*stored["tensor"]))
-            try:
-                return numbers_of(self._algebra, value or Value(None)).flat[stored["position"]]
-            except (Unsupported, IndexError):
-                stored = UNKNOWN
-        return self._algebra.atoms.fresh(signed=True) if stored == UNKNOWN else stored
 
     def _settle(self, constraint: Constraint, scope: Scope) -> None:
         record, judge = self._record, self._judge
         row = constraint.row.name if constraint.row else None
-        condition = self._algebra.canonical(constraint.condition)
-        if condition is True:
+        condition = judge.facts.settled(constraint.condition)
+        if condition is True or condition is None:
             return
-        # What `where` says of two names is meant.
+        # If `where` equates two names, their being equal is no coincidence.
         is_meant = row is None and condition is not False
-        if fault := None if is_meant else judge.fault(condition, scope):
+        if fault := None if is_meant else judge.fault(constraint.condition, scope):
             message = f"{record.subject}: {_described(constraint, fault)}: {fault.reason}"
             judge.report(Finding(fault.kind, message, record.at), fault.key)
-            self._mark(row, FAILS if fault.kind == "never" else self._open)
-            return
-        is_hidden = self._frame.is_compiled and self._algebra.atoms.is_from_data(condition)
-        if is_hidden and record.deferred and self._open == AT_RUN_TIME:
-            what = row or "where"
-            message = f"{record.subject}: XLA cannot check {what}, where a size depends on data"
-            judge.report(Finding("not-enforced", message, record.at))
-        self._mark(row, NOT_ENFORCED if is_hidden else self._open)
-        self._algebra.assume(condition)
+            if fault.kind == "never" and row in self._statuses:
+                self._statuses[row] = FAILS
+        else:
+            judge.facts.assume(condition)
 
-    def _mark(self, row: str | None, status: str) -> None:
-        if self._record.deferred or status == FAILS:  # or else tracing has proved it
-            self._statuses[row] = max(
-                self._statuses.get(row, PROVED), status, key=_WORST_LAST.index
-            )
-
-    def _declare(self, scope: Scope) -> None:
-        algebra = self._algebra
-        for name, size in scope.names.items():
-            number = polynomials.as_atom(algebra.canonical(size))
-            if number is not None and number not in algebra.atoms.declared:
-                algebra.atoms.declare(number, name)
-
-    def _clauses(self, scope: Scope, shapes: dict[str, Sizes | None]) -> Iterator[Clause]:
+    def _clauses(self, scope: Scope, rows: Sequence[Row]) -> Iterator[Clause]:
         record, naming = self._record, self._judge.naming([scope])
-        default = self._open if scope.is_partial and record.deferred else PROVED
-        lead = record.subject, record.at
+        lead, shapes = (record.subject, record.at), {row.name: row.shape for row in rows}
         for row in record.rows:
-            shape, spec = shapes[row.name], " ".join(row.spec.split()) or "scalar"
-            shown = "?" if shape is None else naming.text(shape)
-            yield Clause(*lead, row.name, spec, shown, self._statuses.pop(row.name, default))
+            spec = " ".join(row.spec.split()) or "scalar"
+            shown = naming.text(shapes[row.name]) if row.name in shapes else "?"
+            yield Clause(*lead, row.name, spec, shown, self._statuses.pop(row.name, PROVED))
             if row.checks_values:
                 yield Clause(*lead, row.name, "its values", "", self._value_status())
+        status = self._statuses.pop(None, PROVED)
         if record.where:
-            status = self._statuses.pop(None, default)
             yield Clause(*lead, "where", ", ".join(record.where), "", status)
+        elif status != PROVED and None not in (row.tensor for row in record.rows):
+            self._statuses[None] = status
         for name, status in self._statuses.items():  # left waiting by an earlier check
             yield Clause(*lead, name or "where", "as above", "", status)
 
@@ -168,11 +121,7 @@ class Application:
             return NOT_ENFORCED
         if self._record.op is None:  # the values were constants
             return PROVED
-        return NOT_ENFORCED if self._frame.is_compiled else AT_RUN_TIME
-
-
-def _is_no_equality(constraint: Constraint) -> bool:
-    return isinstance(constraint.condition, Term) and constraint.condition.op not in ("eq", "all")
+        return NOT_ENFORCED if self._is_compiled else AT_RUN_TIME
 
 
 def _repeats_a_name(row: Row) -> bool:

@@ -2,25 +2,50 @@
 
 from __future__ import annotations
 
+import collections
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from tfshapecheck.analysis import polynomials as poly
-from tfshapecheck.analysis.algebra import Algebra
-from tfshapecheck.analysis.unsupported import Unsupported
+from tfshapecheck.core.sizes import polynomials as poly
+from tfshapecheck.core.sizes.algebra import Algebra, Unsupported
+from tfshapecheck.core.sizes.atoms import Atoms
 from tfshapecheck.core.terms import Size, Term
 
 ORDINARY = 2  # sizes below this make much true by accident, and are left out of what is shown
 
 
+class Labels(dict[int, str]):
+    """What each atom is called where no name in force has its size."""
+
+    def __init__(self, atoms: Atoms) -> None:
+        self._atoms = atoms
+        self._uses: collections.Counter[str] = collections.Counter()
+
+    def suggest(self, size: Size, label: str) -> None:
+        if (number := poly.as_atom(size)) is not None:
+            self.setdefault(number, label)
+
+    def declare(self, size: Size, name: str) -> None:
+        """Labels an atom with a contract's name for it, made unlike the others'."""
+        number = poly.as_atom(size)
+        if number is not None and number not in self._atoms.named:
+            self._atoms.named.add(number)
+            self._uses[name] += 1
+            self[number] = name if self._uses[name] == 1 else f"{name}'{self._uses[name]}"
+
+
 class Naming:
     """`scopes` are the names in force, outermost first. The innermost name of a size is used."""
 
-    def __init__(self, algebra: Algebra, scopes: Iterable[Mapping[str, Size]]) -> None:
-        self._algebra = algebra
+    def __init__(
+        self, algebra: Algebra, labels: Labels, scopes: Iterable[Mapping[str, Size]]
+    ) -> None:
+        self._algebra, self._labels = algebra.at_least(ORDINARY), labels
         self._names: dict[Size, str] = {}
         for scope in scopes:
-            own = {self._ordinary(size): name for name, size in reversed(list(scope.items()))}
+            own = {
+                self._algebra.canonical(size): name for name, size in reversed(list(scope.items()))
+            }
             self._names = {size: name for size, name in self._names.items() if name not in scope}
             self._names.update(own)
 
@@ -31,13 +56,13 @@ class Naming:
         if isinstance(value, tuple):
             return f"({', '.join(map(self.text, value))}{',' * (len(value) == 1)})"
         try:
-            return self._size(self._ordinary(value)) if isinstance(value, Term) else str(value)
+            return (
+                self._size(self._algebra.canonical(value))
+                if isinstance(value, Term)
+                else str(value)
+            )
         except Unsupported:
             return "?"
-
-    def _ordinary(self, size: Size) -> Any:
-        with self._algebra.sizes_at_least(ORDINARY):
-            return self._algebra.canonical(size)
 
     def _size(self, size: Size) -> str:
         if isinstance(size, int):
@@ -53,7 +78,7 @@ class Naming:
         return text.removeprefix("+")
 
     def _atom(self, number: int, is_alone: bool) -> str:
-        atom, labels = self._algebra.atoms[number], self._algebra.atoms.labels
+        atom, labels = self._algebra.atoms[number], self._labels
         if poly.atom(number) in self._names:
             return self._names[poly.atom(number)]
         if atom.op == "positive":

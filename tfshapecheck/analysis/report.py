@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from tfshapecheck.core.errors import width
+from tfshapecheck.inference.graphs import Node
 
 PROVED, AT_RUN_TIME, NOT_ENFORCED, FAILS = "proved", "checked at run time", "not enforced", "fails"
 
@@ -30,12 +31,21 @@ class Finding(NamedTuple):
     message: str
     line: str | None  # "file.py:12"; of an export's ops, only the contracts' lines are known
 
+    @classmethod
+    def at(cls, node: Node, kind: str, message: str) -> Finding:
+        return cls(kind, message, node.line and str(node.line))
+
     @property
     def severity(self) -> str:
         return SEVERITIES[self.kind]
 
     def __str__(self) -> str:
         return f"{self.line + ': ' if self.line else ''}{self.severity}: {self.message}"
+
+
+def title(node: Node) -> str:
+    """What to call an op. Without a line, only its name can lead to it."""
+    return node.type if node.line else f"{node.type} {node.name}"
 
 
 class Clause(NamedTuple):

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 import traceback
 
-from tfshapecheck.analysis.graphs import StackFrame
 from tfshapecheck.analysis.report import Finding
+from tfshapecheck.core.report import Location
+from tfshapecheck.runtime.callers import is_users_frame
 from tfshapecheck.runtime.errors import ShapeError
 
 # The words of an op's shape function, and those of Keras's tests of a layer's inputs.
@@ -34,6 +35,7 @@ def finding(error: ValueError) -> Finding | None:
         (one.filename, one.lineno, one.name) for one in traceback.extract_tb(error.__traceback__)
     ]
     frames += _QUOTED_FRAME.findall(str(error))
-    stack = [StackFrame(file, int(line or 0), function) for file, line, function in frames]
-    own = [str(frame) for frame in stack if frame.is_users]
+    own = [
+        str(Location(file, int(at or 0))) for file, at, name in frames if is_users_frame(file, name)
+    ]
     return Finding("never", _CLUTTER.sub("", message), own[-1] if own else None)

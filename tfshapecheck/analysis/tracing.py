@@ -6,15 +6,16 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfshapecheck.analysis import live_graphs, trace_errors
-from tfshapecheck.analysis.graphs import must_compile
-from tfshapecheck.analysis.inference import analyse
-from tfshapecheck.analysis.judging import INPUTS
+from tfshapecheck.analysis import trace_errors
+from tfshapecheck.analysis.inspection import analyse
 from tfshapecheck.analysis.report import Report
 from tfshapecheck.core.errors import spec_error
-from tfshapecheck.core.patterns import Exactly, Number, Run
+from tfshapecheck.core.patterns import Exactly, Number, Ragged, Run
 from tfshapecheck.core.report import Site
-from tfshapecheck.runtime import checking, config, inline, keras_objects, private
+from tfshapecheck.inference.records import Kind
+from tfshapecheck.runtime import checking, config, graph_notes, inline, keras_objects, private
+from tfshapecheck.runtime.graph.protos import plain
+from tfshapecheck.runtime.graph.views import LiveFunction
 from tfshapecheck.runtime.observe import described
 from tfshapecheck.spec.tree import Spec
 
@@ -44,12 +45,11 @@ def verify(fn: Any, *specs: Any) -> Report:
         if found := trace_errors.finding(error):
             return Report(name or type(fn).__name__, (found,))
         raise
-    is_compiled = (
-        must_compile(concrete.function_def.attr) or getattr(fn, "jit_compile", None) is True
+    must_compile = plain(concrete.function_def.attr, private.MUST_COMPILE)
+    function = LiveFunction(
+        concrete.graph, must_compile or getattr(fn, "jit_compile", None) is True
     )
-    function = live_graphs.from_graph(concrete.graph, is_compiled)
-    is_wrapped = function.name == INPUTS
-    return analyse(function, name or (type(fn).__name__ if is_wrapped else function.name))
+    return analyse(function, name or (function.name if concrete is fn else type(fn).__name__))
 
 
 def _is_layer(fn: Any) -> bool:
@@ -79,10 +79,11 @@ def _traced(fn: Any, specs: tuple[Any, ...]) -> Any:
         found = dict(zip(typed, tensors, strict=True))
         with config.config_context(level="static"):
             values = tuple(found[index] for index in named)
-            checking.run(contract, (values,), [root, ()], lambda: Site(INPUTS, None, None))
+            checking.run(contract, (values,), [root, ()], lambda: Site("inputs", None, None))
+        for record in graph_notes.of(tf.compat.v1.get_default_graph()).records:
+            record.kind = Kind.INPUTS
         return fn(*tf.nest.pack_sequence_as(specs, [found.get(*one) for one in enumerate(leaves)]))
 
-    with_names.__name__ = INPUTS
     typed = {
         index: _tensor_spec(named[index]) if index in named else leaf
         for index, leaf in enumerate(leaves)
@@ -105,7 +106,7 @@ def _without_placeholder(leaf: Any) -> Any:
     return tf.TensorSpec(leaf.shape, leaf.dtype, "inputs" if is_unnamed else leaf.name)
 
 
-def _tensor_spec(spec: Spec) -> tf.TensorSpec:
+def _tensor_spec(spec: Spec) -> tf.TypeSpec:
     sizes: list[int | None] = []
     for axis in spec.pattern.axes:
         match axis:
@@ -115,4 +116,6 @@ def _tensor_spec(spec: Spec) -> tf.TensorSpec:
                 sizes.append(size)
             case _:
                 sizes.append(None)
-    return tf.TensorSpec(sizes, spec.dtypes[0] if spec.dtypes else tf.float32)
+    dtype = spec.dtypes[0] if spec.dtypes else tf.float32
+    ragged = [at for at, axis in enumerate(spec.pattern.axes) if at and isinstance(axis, Ragged)]
+    return tf.RaggedTensorSpec(sizes, dtype, ragged[-1]) if ragged else tf.TensorSpec(sizes, dtype)

@@ -32,6 +32,7 @@ class Site:
     subject: str
     contract_at: Location | None
     called_from: Location | None
+    is_outermost: bool = False  # whether its names hold in all the rest of the traced function
 
     @property
     def place(self) -> str:

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from tfshapecheck.core import terms
 from tfshapecheck.core.terms import Condition, Shape, Size, Term, dim, pack, rank, term
 
-_SCALAR_OPS: dict[str, Callable[[Size, Size], Size]] = {
+SCALAR_OPS: dict[str, Callable[[Size, Size], Size]] = {
     "add": terms.add,
     "sub": terms.sub,
     "mul": terms.mul,
@@ -91,7 +91,7 @@ def each(op: str, a: Size | Shape, b: Size | Shape) -> Shape:
     """
     a, b = _spread(a, b)
     if isinstance(a, tuple):
-        return tuple(_SCALAR_OPS[op](size, dim(b, index)) for index, size in enumerate(a))
+        return tuple(SCALAR_OPS[op](size, dim(b, index)) for index, size in enumerate(a))
     return term(f"each_{op}", a, pack(b))
 
 

@@ -20,7 +20,8 @@ from tfshapecheck.ops._shortcuts import Shortcuts
 from tfshapecheck.ops._table import Entry
 from tfshapecheck.rules import elementwise
 from tfshapecheck.rules.ragged import VARIANTS, RaggedShape
-from tfshapecheck.runtime import callers, checking, config, private, tying, values
+from tfshapecheck.runtime import callers, config, private, tying, values
+from tfshapecheck.runtime.graph.enforcing import enforce
 from tfshapecheck.runtime.layout import Verdict
 from tfshapecheck.runtime.observe import Observer, Unfit
 
@@ -79,7 +80,7 @@ class CheckedOp:
             verdict = self._remembered(**given)
         else:
             verdict = self._judge(ragged_rule or self.rule, need, given)
-        check = checking.enforce(verdict, observer.sources, site)
+        check = enforce(verdict, observer.sources, site).op
         for one in verdict.need.ranges if settings.level == "all" else ():
             with tying.after(check):
                 added = _ranges.check(one, arguments, given, observer.sources, site)

@@ -72,8 +72,8 @@ def reshape(need: Constraints, tensor: Shape, shape: Dims) -> Shape:
     demand = "hold as many elements as tensor"
     must(need, is_possible and any_of([eq(given, elements), divides]), "shape", demand, *facts)
     # Beside a 0, TensorFlow infers the -1 from the sizes that are not 0.
-    shared = select(eq(given, 0), product(each("max", tensor, 1)), elements)
-    return choose(holes, div(shared, product(each("max", shape, 1))), shape)
+    beside_0 = div(product(each("max", tensor, 1)), product(each("max", shape, 1)))
+    return choose(holes, select(eq(given, 0), beside_0, div(elements, sub(0, given))), shape)
 
 
 def _may_divide(sizes: Shape, count: Size) -> bool:

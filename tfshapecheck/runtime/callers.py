@@ -4,27 +4,34 @@ from __future__ import annotations
 
 import functools
 import importlib.util
-import itertools
 import os
 import sysconfig
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from tfshapecheck.core.report import Location, Site
 from tfshapecheck.runtime import private
 
 _FRAMEWORKS = ("tfshapecheck", "tensorflow", "keras", "tf_keras")
 WRAPPER_NAME = "tfshapecheck_wrapper"
+ANALYSIS_FOLDER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "analysis", "")
 
 
 def here() -> Location | None:
-    return next((location for location, _ in _user_frames()), None)
+    frames = (one for one in private.stack() if is_users_frame(one[0], one[2]))
+    return next((Location(file, line) for file, line, _ in frames), None)
 
 
 def inline_site() -> Site:
     """The site of a check that is written in a function's body."""
-    frames = [*itertools.islice(_user_frames(), 2), (None, "check"), (None, "")]
-    (contract_at, function), (called_from, _) = frames[:2]
-    return Site(function or "<lambda>", contract_at, called_from)
+    subject, contract_at, is_outermost = "check", None, False
+    for file, line, function in private.stack():
+        if not is_users_frame(file, function):
+            is_outermost |= bool(contract_at) and file == private.TRACING_FILE
+        elif contract_at:
+            return Site(subject, contract_at, Location(file, line), is_outermost)
+        else:
+            subject, contract_at = function or "<lambda>", Location(file, line)
+    return Site(subject, contract_at, None, is_outermost)
 
 
 def once(site: Callable[[], Site]) -> Callable[[], Site]:
@@ -38,10 +45,8 @@ def once(site: Callable[[], Site]) -> Callable[[], Site]:
     return remembered
 
 
-def _user_frames() -> Iterator[tuple[Location, str]]:
-    for file, line, function in private.stack():
-        if function != WRAPPER_NAME and is_users(file):
-            yield Location(file, line), function
+def is_users_frame(file: str, function: str) -> bool:
+    return function != WRAPPER_NAME and is_users(file)
 
 
 @functools.lru_cache(maxsize=4096)

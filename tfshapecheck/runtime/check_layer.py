@@ -51,7 +51,7 @@ class _Check:
             return inputs
 
         def site() -> Site:
-            return Site(keras_objects.subject("Check", layer), self.location, callers.here())
+            return Site(keras_objects.subject("Check", layer), self.location, callers.here(), True)
 
         return checking.run(contract, arguments, [root, ()], callers.once(site)).tied(inputs)
 

@@ -8,23 +8,22 @@ from typing import Any, NamedTuple, TypeVar
 import tensorflow as tf
 
 from tfshapecheck.core import terms
-from tfshapecheck.core.constraints import Constraints
+from tfshapecheck.core.constraints import Constraint, Constraints
 from tfshapecheck.core.report import Site
 from tfshapecheck.runtime import (
     config,
-    engines,
     keras_objects,
-    recording,
     tying,
     value_specs,
     values,
 )
-from tfshapecheck.runtime.errors import shape_error
+from tfshapecheck.runtime.graph import recording
+from tfshapecheck.runtime.graph.enforcing import NOTHING_OPEN, enforce
 from tfshapecheck.runtime.layout import Verdict
 from tfshapecheck.runtime.observe import Observer
 from tfshapecheck.runtime.shortcuts import Stage
 from tfshapecheck.runtime.sizes import materialize
-from tfshapecheck.runtime.sources import Source, Unreadable
+from tfshapecheck.runtime.sources import Source
 from tfshapecheck.runtime.state import Known, State, current_graph, known
 from tfshapecheck.runtime.walk import Matched, Walk
 from tfshapecheck.spec.contract import Contract, unresolved_error
@@ -33,7 +32,9 @@ T = TypeVar("T")
 
 
 class Outcome(NamedTuple):
-    op: tf.Operation | None  # the run-time check, if one was needed
+    op: tf.Operation | None  # the run-time check to wait for, which may be an earlier one
+    own_op: tf.Operation | None
+    left_open: Sequence[Constraint]
     walk: Walk
     verdict: Verdict
     sources: Sequence[Source]
@@ -90,12 +91,13 @@ def _check(
     observer = Observer(Constraints(), earlier.sources)
     walk = Walk(contract, arguments, observer, first_slot, replica)
     verdict = walk.layout.judge(earlier.knowledge, observer.need, walk.slots)
-    knowledge, settings, op = verdict.knowledge, config.ACTIVE.get(), None
+    knowledge, settings = verdict.knowledge, config.ACTIVE.get()
+    op, own_op, left_open = NOTHING_OPEN
     if settings.on:
         is_due = contract.complete and not verdict.need.failed and not knowledge.has_absent
         if is_due and (error := unresolved_error(knowledge, contract.parameters)):
             raise error
-        op = enforce(verdict, observer.sources, site)
+        op, own_op, left_open = enforce(verdict, observer.sources, site)
     for held, allowed in value_specs.wanted(walk, knowledge) if settings.level == "all" else ():
         with tying.after(op):
             low, high = (
@@ -104,26 +106,6 @@ def _check(
             )
             added = values.check(held.value, allowed._replace(low=low, high=high), held.name, site)
         if added:
-            tying.adopt(op := added)
-    return Outcome(op, walk, verdict, observer.sources, earlier)
-
-
-def enforce(
-    verdict: Verdict, sources: Sequence[Source], site: Callable[[], Site]
-) -> tf.Operation | None:
-    """Raises what failed, and returns the op that checks what was deferred."""
-    need = verdict.need
-    if need.failed:
-        raise shape_error(site(), need.failed, verdict.knowledge.rows)
-    if not need.deferred or not config.ACTIVE.get().adds_ops:
-        return None
-    where = site()
-    compiled = verdict.compiled(where.subject)
-    inputs = [sources[index] for index in compiled.inputs]
-    if any(isinstance(source, Unreadable) for source in inputs):
-        return None
-    if current_graph() is None:  # under init_scope, where no op can wait for the check
-        with inputs[0].tensor.graph.as_default():
-            engines.emit_checks(compiled.program, inputs, where)
-        return None
-    return engines.emit_checks(compiled.program, inputs, where)
+            tying.adopt(added)
+            op = own_op = added
+    return Outcome(op, own_op, left_open, walk, verdict, observer.sources, earlier)

@@ -7,6 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfshapecheck.inference.records import Record
 from tfshapecheck.runtime.compat.control_edges import HeldReaders
 
 _ATTRIBUTE = "_tfshapecheck_notes"
@@ -18,7 +19,9 @@ class Notes:
     shapes: dict[Any, Any] = field(default_factory=dict)  # the vector read, by its tensor's ref
     checked: dict[tf.Operation, list[Any]] = field(default_factory=dict)  # each check's tensors
     readers: HeldReaders | None = None
-    records: dict[tf.Operation, list[bytes]] = field(default_factory=dict)  # by their carrier
+    provers: dict[Any, Any] = field(default_factory=dict)  # by where in the graph they are used
+    records: list[Record] = field(default_factory=list)
+    carried: dict[tf.Operation, list[bytes]] = field(default_factory=dict)  # the same, for exports
     record_count: int = 0
     scopes: dict[int, int] = field(default_factory=dict)  # the first record, by a state's id
 

@@ -18,8 +18,9 @@ from tfshapecheck.runtime import (
     tying,
 )
 from tfshapecheck.runtime.checking import Outcome
+from tfshapecheck.runtime.graph import recording
 from tfshapecheck.runtime.shortcuts import Stage
-from tfshapecheck.runtime.state import State, Unchecked
+from tfshapecheck.runtime.state import State, Unchecked, current_graph
 from tfshapecheck.spec.contract import Contract
 
 
@@ -86,6 +87,8 @@ class Guard:
             op, containers = left.op or op, left.walk.containers
             if left.verdict.need.deferred:
                 result = placeholders.routed(result, left)
+        elif self.leave is None:
+            recording.end_call(current_graph(), state)
         return result if op is None else tying.tied(result, op, containers)
 
     def _site(self, arguments: Sequence[Any]) -> Site:

@@ -26,14 +26,20 @@ class Leaf(NamedTuple):
 class Verdict:
     knowledge: Knowledge
     need: Constraints
-    _compiled: dict[str, Compiled] = field(default_factory=dict)
+    _compiled: dict[Any, Compiled] = field(default_factory=dict)
 
-    def compiled(self, subject: str) -> Compiled:
-        if subject not in self._compiled:
-            self._compiled[subject] = compile_checks(
-                subject, self.need.deferred, self.knowledge.rows
+    @functools.cached_property
+    def conditions(self) -> tuple[Any, ...]:
+        return tuple(one.condition for one in self.need.deferred)
+
+    def compiled(self, subject: str, positions: tuple[int, ...]) -> Compiled:
+        """The program for some of the deferred constraints."""
+        if (subject, positions) not in self._compiled:
+            chosen = [self.need.deferred[position] for position in positions]
+            self._compiled[subject, positions] = compile_checks(
+                subject, chosen, self.knowledge.rows
             )
-        return self._compiled[subject]
+        return self._compiled[subject, positions]
 
 
 @dataclass

@@ -3,6 +3,7 @@
 from tfshapecheck.runtime import private
 
 CHECK = "_tfshapecheck_check"  # on a node that enforces
+VALUES = "_tfshapecheck_values"  # on a node that enforces a check of values
 PART = "_tfshapecheck_part"  # on a node that only serves one
 UNGATED = "_tfshapecheck_ungated"  # on a check with an input that `origins.ungated` lists
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import importlib
 import operator
+import re
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -18,8 +19,8 @@ from tensorflow.core.framework import attr_value_pb2, function_pb2, node_def_pb2
 from tensorflow.python.autograph.impl import api as autograph
 from tensorflow.python.data.ops import map_op
 from tensorflow.python.eager import context
-from tensorflow.python.eager.polymorphic_function import tf_method_target
-from tensorflow.python.framework import op_def_registry, ops, tensor_util
+from tensorflow.python.eager.polymorphic_function import atomic_function, tf_method_target
+from tensorflow.python.framework import func_graph, op_def_registry, ops, tensor_util
 from tensorflow.python.saved_model import loader_impl
 from tensorflow.python.util import tf_stack
 
@@ -28,6 +29,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 AttrValue = attr_value_pb2.AttrValue
 FunctionDef = function_pb2.FunctionDef
 NodeDef = node_def_pb2.NodeDef
+AtomicFunction = atomic_function.AtomicFunction
 EagerTensor = tf.__internal__.EagerTensor
 FuncGraph = tf.__internal__.FuncGraph
 Function = tf.__internal__.function.Function
@@ -75,6 +77,13 @@ NOT_CLUSTERED = {"_XlaCompile": AttrValue(b=False)}
 # Attributes of a function that XLA must compile, and of an exported node.
 MUST_COMPILE = "_XlaMustCompile"
 OUTPUT_SHAPES = "_output_shapes"
+
+# The file that calls a Python function to trace it, and the name that the trace gets.
+TRACING_FILE = func_graph.func_graph_from_py_func.__code__.co_filename
+TRACED_NAME = re.compile(r"__inference_(.*)_\d+")
+
+# What an export calls the object that holds its signatures.
+SIGNATURE_MAP = "signature_map"
 
 # The files whose functions `tf.debugging` exports, and those that a call passes on its way there.
 ASSERT_FILES = ("check_ops.py", "control_flow_assert.py")
@@ -244,6 +253,11 @@ def register_vectorizer(op_type: str, converter: Callable[[Any], tf.Operation]) 
 def called_function(graph: tf.Graph, name: str) -> Any:
     """A function that `graph` calls, with its `graph` and its `cached_definition`."""
     return graph._get_function(name)
+
+
+def traced_graph(function: Any) -> Any:
+    """None if a function was written as a definition, and never traced."""
+    return function._cached_graph
 
 
 def model_inputs(model: Any) -> Any:

@@ -12,6 +12,7 @@ from tfshapecheck.core.terms import (
     add,
     dim,
     div,
+    maximum,
     mul,
     sub,
 )
@@ -136,7 +137,7 @@ def slide(
     demand = f"be no larger than the padded {of}"
     must(need, all_le(spans, padded), name, demand, *facts, actual=spans, expected=padded)
     return tuple(
-        add(div(sub(size, span), stride), 1)
+        maximum(add(div(sub(size, span), stride), 1), 0)  # the kernels let some such calls pass
         for size, span, stride in zip(padded, spans, strides, strict=True)
     )
 

@@ -32,6 +32,19 @@ def is_a_function(graph: tf.Graph) -> bool:
     return isinstance(graph, private.FuncGraph) and (context is None or context.IsXLAContext())
 
 
+def cluster(graph: tf.Graph) -> Any:
+    """The part of `graph` for XLA that new ops go into, if any. No control edge may leave one."""
+    return graph._get_control_flow_context()
+
+
+def wait_already(tensors: Iterable[Any], check: tf.Operation, held: Any) -> bool:
+    """Whether new ops wait for `check`, and later readers of `tensors` will too."""
+    for block in reversed(check.graph._control_dependencies_stack):
+        if check in block.control_inputs:
+            return all(block.op_in_group(one.op) or held.get(one.op) is check for one in tensors)
+    return False
+
+
 def is_captured(graph: tf.Graph, tensor: Any) -> bool:
     return id(tensor) in graph.function_captures.by_val_internal
 

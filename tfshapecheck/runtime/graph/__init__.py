@@ -1,0 +1,1 @@
+"""What checks do to a graph that is being traced."""
