@@ -168,3 +168,12 @@ def test_a_large_nest_gets_a_loop_from_the_start(contain):
         function(contain([good] * 600))
     with rejected("parts[499] axis 1 is 4"):
         function(contain([good] * 499 + [tf.ones((2, 4))]))
+
+
+def test_an_op_learns_each_form_of_its_arguments_or_else_leaves_it_to_the_evaluator():
+    for form in (list, tuple, np.array, tf.constant, tf.TensorShape, tf.Variable) * 2:
+        assert sc.ops.reshape(tf.ones(6), form([2, 3])).shape == (2, 3)
+        with pytest.raises(sc.ShapeError, match="reshape"):
+            sc.ops.reshape(tf.ones(6), form([2, 4]))
+    for _ in range(2):
+        assert sc.ops.pad(1.0, np.zeros([0, 2], np.int32)) == 1

@@ -10,6 +10,7 @@ from __future__ import annotations
 import builtins
 import functools
 import inspect
+import itertools
 import sys
 from collections.abc import AsyncGenerator, Callable, Generator, Sequence
 from typing import Any
@@ -56,7 +57,7 @@ def wrap(function: Callable[..., Any], checks: Guard) -> Callable[..., Any]:
     }
     names |= {"function": function, "guard": checks, "__builtins__": dict(vars(builtins))}
     if _has_own_signature(function):
-        forwarded = ", ".join(map(_forwarded, enumerate(signature.parameters.values())))
+        forwarded = ", ".join(map(_forwarded, itertools.count(), signature.parameters.values()))
         wrapper = _generated(signature, names, values=values, forwarded=forwarded, binding="")
     else:
         # Another decorator is in between, and must get the arguments just as they were passed.
@@ -101,7 +102,7 @@ def _generated(signature: inspect.Signature, names: dict[str, Any], **fields: st
         if checks.leave:
             if checks.leave not in path.learned:
                 return
-            sources.append(path.learned[checks.leave][-1].source)
+            sources.append(path.learned[checks.leave][-1][0])
             result = f"a{len(checks.entry.parameters)} = result"
             checking = pycode.attempt([result, *sources[1].lines, "return result"], "not opened")
             ending = [*checking, f"slots = {path.slots_source}", *leave]
@@ -125,14 +126,9 @@ def _has_own_signature(function: Any) -> bool:
     )
 
 
-def _forwarded(numbered: tuple[int, inspect.Parameter]) -> str:
-    index, one = numbered
-    leads: dict[Any, str] = {
-        one.VAR_POSITIONAL: "*",
-        one.VAR_KEYWORD: "**",
-        one.KEYWORD_ONLY: f"{one.name}=",
-    }
-    return f"{leads.get(one.kind, '')}a{index}"
+def _forwarded(index: int, one: inspect.Parameter) -> str:
+    stars = "*" * (one.kind is one.VAR_POSITIONAL) + "**" * (one.kind is one.VAR_KEYWORD)
+    return f"{one.name}=a{index}" if one.kind is one.KEYWORD_ONLY else f"{stars}a{index}"
 
 
 def _resumable(function: Callable[..., Any], checks: Guard, bind: Callable[..., Any]) -> Any:

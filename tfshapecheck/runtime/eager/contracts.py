@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from tfshapecheck.core import pycode, terms
 from tfshapecheck.core.constraints import Constraints
@@ -27,6 +27,7 @@ _MOST_SLOTS = 1024  # in one shortcut
 _MOST_EXACT_LAYOUTS, _MOST_EXACT_SLOTS = 2, 128
 
 Slots = tuple[Any, ...]
+Passed = tuple["FastPathState", Slots]
 
 
 class Shortcuts(dict[Contract, Callable[..., Any]]):
@@ -39,11 +40,6 @@ class Shortcuts(dict[Contract, Callable[..., Any]]):
 
 def _cannot_tell(*_: Any) -> None:
     return None
-
-
-class Learned(NamedTuple):
-    source: GuardSource
-    following: FastPathState
 
 
 @dataclass
@@ -59,7 +55,7 @@ class FastPathState:
 
     def __init__(self, earlier: FastPathState | None = None) -> None:
         self.shortcuts = Shortcuts()
-        self.learned: dict[Contract, list[Learned]] = {}
+        self.learned: dict[Contract, list[tuple[GuardSource, FastPathState]]] = {}
         self.family: Family = earlier.family if earlier else Family()
         self.slot_count = 0
         self._symbolic = NOTHING
@@ -88,9 +84,7 @@ class FastPathState:
             self._readers[key] = self._define([], source.lines, "None", {})
         return self._readers[key](slots)
 
-    def learn(
-        self, contract: Contract, walk: Walk, slots: Slots
-    ) -> tuple[FastPathState, Slots] | None:
+    def learn(self, contract: Contract, walk: Walk, slots: Slots) -> Passed | None:
         """Compiles a check that has just passed, and returns what its shortcut would."""
         layouts = len(self.learned.get(contract, ()))
         is_full = layouts >= _MOST_LAYOUTS or len(self._history) >= _MOST_STATES
@@ -107,9 +101,7 @@ class FastPathState:
     def _walk(self, contract: Contract, arguments: Sequence[Any], samples: bool = False) -> Walk:
         return Walk(contract, arguments, Observer(Constraints()), self.slot_count, samples=samples)
 
-    def _compile(
-        self, contract: Contract, walk: Walk, slots: Slots
-    ) -> tuple[FastPathState, Slots] | None:
+    def _compile(self, contract: Contract, walk: Walk, slots: Slots) -> Passed | None:
         if len(walk.slots) > _MOST_SLOTS:
             return None
         unknowns = [
@@ -128,20 +120,18 @@ class FastPathState:
             following.slot_count, following._symbolic = len(slots), symbolic
             following._history = (*self._history, (self.slot_count, walk.layout))
         arguments = [f"a{index}" for index in range(len(contract.parameters))]
-        all_slots = "slots" if following is self else following.slots_source
+        all_slots = following.slots_source
         for repeat in walk.repeats:
             if not (loop := following._learn_items(contract, walk.arguments, repeat, slots)):
                 return None
-            source.expect(
-                source.call(loop, repeat.items.source, following.slots_source, *arguments)
-            )
+            source.expect(source.call(loop, repeat.items.source, all_slots, *arguments))
+        all_slots = "slots" if following is self else all_slots
         result = "True" if contract.last else f"[{source.constant(following)}, {all_slots}]"
         earlier = f"earlier(slots, {', '.join(arguments)})"
         names = {**source.constants, "earlier": self.shortcuts[contract]}
-        self.shortcuts[contract] = self._define(
-            arguments, [*source.lines, f"return {result}"], earlier, names
-        )
-        self.learned.setdefault(contract, []).append(Learned(source, following))
+        body = [*source.lines, f"return {result}"]
+        self.shortcuts[contract] = self._define(arguments, body, earlier, names)
+        self.learned.setdefault(contract, []).append((source, following))
         self.family.on_learning()
         return following, slots
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import inspect
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from tfshapecheck.runtime import config
 from tfshapecheck.runtime.compat import eager_shapes
 from tfshapecheck.runtime.eager import readers
 from tfshapecheck.runtime.eager.source import GuardSource, NamedValue, define, redefine
-from tfshapecheck.runtime.observe import Observer
+from tfshapecheck.runtime.observe import Observer, Unfit
 
 # Past these limits nothing more is compiled, which bounds memory.
 _MOST_LAYOUTS, _MOST_TESTS, _MOST_SIZES = 32, 512, 256
@@ -26,6 +27,7 @@ _UNLESS_OFF = "if not settings().on: return True"
 
 # What an argument is to a rule. ALIKE_TENSORS are a list in which a repeated shape adds nothing.
 Role = enum.Enum("Role", "FIXED SIZES COUNT_OR_SIZES TENSOR TENSORS ALIKE_TENSORS SHARDS")
+_SIZES = (Role.SIZES, Role.COUNT_OR_SIZES)
 
 
 class OpShortcuts:
@@ -44,57 +46,47 @@ class OpShortcuts:
 
     def learn(self, arguments: Mapping[str, Any], given: Mapping[str, Any]) -> None:
         """Compiles a shortcut for a call that has passed, in which the rule was `given` this."""
-        guards, keys, varying = GuardSource(), [], dict[Any, str]()
-        try:
-            for one in self._parameters:
-                named = NamedValue(arguments[one.name], one.name, self._sources[one.name])
-                key, sizes = _read(one.role, named, guards)
-                keys += [key] if key else []
-                varying |= {one: sizes} if sizes else {}
-        except (TypeError, ValueError):
-            return  # an argument in a form that only the general path reads
-        key, sizes = f"({', '.join(keys)})", "".join(f"{one}, " for one in varying.values())
+        # Some arguments come in a form that only the general path reads.
+        with contextlib.suppress(TypeError, ValueError, Unfit):
+            self._learn(arguments, {**given})
+
+    def _learn(self, arguments: Mapping[str, Any], given: dict[str, Any]) -> None:
+        guards, key, varying = GuardSource(), "", dict[Any, str]()
+        for one in self._parameters:
+            named = NamedValue(arguments[one.name], one.name, self._sources[one.name])
+            part, sizes = _read(one.role, named, guards)
+            key += part and f"{part}, "
+            varying |= {one: sizes} if sizes else {}
         tensors = [self._sources[one.name] for one in varying if one.role is Role.TENSOR]
-        layout = (*guards.lines, f"return {key}, ({sizes})")
-        if layout not in self._layouts:
-            if len(self._layouts) >= _MOST_LAYOUTS:
-                return
+        inputs = [*varying.values(), *tensors]
+        layout = (*guards.lines, f"return ({key}), [{', '.join(varying.values())}]")
+        if layout not in self._layouts and len(self._layouts) < _MOST_LAYOUTS:
             read = pycode.define([*self._sources.values()], layout, "None", guards.constants)
             self._layouts[layout] = read, (tests := dict[Any, Any]())
-            guards.lines.append(
-                f"return {guards.constant(tests)}[{key}]({sizes}{', '.join(tensors)})"
-            )
-            self._attempts += pycode.attempt(guards.lines)
+            lookup = f"return {guards.constant(tests)}[({key})]({', '.join(inputs)})"
+            self._attempts += pycode.attempt([*guards.lines, lookup])
             self.passes.__globals__.update(guards.constants)
             redefine(self.passes, self._signature, [_UNLESS_OFF, *self._attempts])
-        read, tests = self._layouts[layout]
-        found = read(*arguments.values())
-        has_room = sum(len(table) for _, table in self._layouts.values()) < _MOST_TESTS
-        if (
-            has_room
-            and found
-            and found[0] not in tests
-            and len(tf.nest.flatten(found[1])) <= _MOST_SIZES
-        ):
-            tests[found[0]] = self._test(dict(zip(varying, found[1], strict=True)), tensors, given)
+        count = sum(len(table) for _, table in self._layouts.values())
+        if layout in self._layouts and count < _MOST_TESTS:
+            read, tests = self._layouts[layout]
+            found, nests = read(*arguments.values())
+            if found not in tests and len(tf.nest.flatten(nests)) <= _MOST_SIZES:
+                tests[found] = self._test(zip(varying, nests, inputs, strict=False), inputs, given)
 
-    def _test(
-        self, varying: Mapping[Any, Any], tensors: list[str], given: Mapping[str, Any]
-    ) -> Any:
+    def _test(self, varying: Iterable[Any], inputs: list[str], given: dict[str, Any]) -> Any:
         """The rule as a function of nests of sizes like these, and of the tensors."""
-        source, need, numbers, given = GuardSource(), Constraints(), itertools.count(), {**given}
-        for place, (one, sizes) in enumerate(varying.items()):
+        source, need, numbers = GuardSource(), Constraints(), itertools.count()
+        for one, sizes, variable in varying:
             unknown, target = _unknown(sizes, numbers)
-            source.assign(f"s{place}", target)
-            holds_sizes = one.role in (Role.SIZES, Role.COUNT_OR_SIZES)
-            given[one.name] = one.read(Observer(need), unknown) if holds_sizes else unknown
+            source.assign(variable, target)
+            given[one.name] = one.read(Observer(need), unknown) if one.role in _SIZES else unknown
         self._rule(need, **given)
         source.expect_all(need.deferred)
         for name, *limits in need.ranges:
             source.expect_values(self._in_range, self._sources[name], *limits)
-        parameters = [*(f"s{place}" for place in range(len(varying))), *tensors]
         body = [*source.lines, f"return {not need.failed}"]
-        return pycode.define(parameters, body, "False", source.constants)
+        return pycode.define(inputs, body, "False", source.constants)
 
 
 def _read(role: Role, named: NamedValue, guards: GuardSource) -> tuple[str, str]:
@@ -106,27 +98,20 @@ def _read(role: Role, named: NamedValue, guards: GuardSource) -> tuple[str, str]
     if role is Role.FIXED or (role is Role.COUNT_OR_SIZES and not hasattr(value, "__len__")):
         is_plain = isinstance(value, str | bytes | int | np.generic)
         return source if is_plain else readers.integers_source(value, source, guards), ""
-    if role in (Role.SIZES, Role.COUNT_OR_SIZES):
-        sizes, found = (
-            guards.assign(readers.integers_source(value, source, guards)),
-            readers.integers(value),
-        )
-        if not isinstance(found, tuple):
+    if role in _SIZES:
+        sizes = guards.assign(readers.integers_source(value, source, guards))
+        if not isinstance(found := readers.integers(value), tuple):
             return "", sizes
-        is_even = None not in found and len(set(map(type, found))) < 2
-        return f"len({sizes})" if is_even else f"tuple(map(type, {sizes}))", sizes
+        return f"tuple(map(type, {sizes}))" if None in found else f"len({sizes})", sizes
     if role is Role.TENSOR:
         sizes = guards.assign(readers.shape_source(value, source, guards))
         return f"len({sizes})", sizes
     is_list = isinstance(value, list if role is Role.SHARDS else list | tuple)
-    items = source if is_list else f"({source},)"
-    sizes = guards.assign(
-        guards.call(eager_shapes.of_each, items, guards.constant(readers.any_shape))
-    )
+    items, other = source if is_list else f"({source},)", guards.constant(readers.any_shape)
+    sizes = guards.assign(guards.call(eager_shapes.of_each, items, other))
     if role is Role.ALIKE_TENSORS:  # each shape once, so that lists of any length share a test
-        guards.lines.append(
-            f"if len({sizes}) >= {_FEW}: {sizes} = ({sizes}[0], *dict.fromkeys({sizes}))"
-        )
+        unlike = f"({sizes}[0], *dict.fromkeys({sizes}))"
+        guards.assign(f"{sizes} if len({sizes}) < {_FEW} else {unlike}", sizes)
     return f"tuple(map(len, {sizes}))", sizes
 
 
