@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from tfshapecheck.core.report import Site
 from tfshapecheck.runtime import config, graph_notes, marks
-from tfshapecheck.runtime.compat import value_nodes
+from tfshapecheck.runtime.compat import value_nodes, vectorized_maps
 from tfshapecheck.runtime.values import sharing, verdicts
 from tfshapecheck.runtime.values.limits import NUMBER, Allowed, holder, rounded
 
@@ -23,8 +23,10 @@ def emit(tensor: Any, allowed: Allowed, name: str, site: Site) -> tf.Operation:
     with marked():
         # Or a tape would trace a gradient for the check.
         numbers = tf.stop_gradient(tensor) if tensor.dtype.is_floating else tensor
-        engine = _native if config.ACTIVE.get().engine == "native" else _stock
-        op = engine(numbers, allowed, lead, site.whereabouts)
+        if config.ACTIVE.get().engine == "native":
+            op = _native(numbers, allowed, lead, site.whereabouts)
+        else:
+            _, op = _stock(numbers, allowed, lead, site.whereabouts)
     graph_notes.of(op.graph).checked[op] = [tensor]
     return op
 
@@ -51,7 +53,18 @@ def assertion(holds: Any, words: Sequence[Any], whereabouts: str) -> tf.Operatio
             data[-1] += str(word)
         else:
             data.append(str(word))
-    return _enforcing(tf.raw_ops.Assert(condition=holds, data=[*data, whereabouts], summarize=32))
+
+    def fail() -> tf.Operation:
+        return _enforcing(
+            tf.raw_ops.Assert(condition=holds, data=[*data, whereabouts], summarize=32)
+        )
+
+    # In a branch, the message has only the rows that fail, and not the first rows of all.
+    return _unless(holds, fail) if vectorized_maps.is_tracing_a_row() else fail()
+
+
+def _unless(holds: Any, fail: Callable[[], tf.Operation]) -> tf.Operation:
+    return tf.group(tf.cond(holds, tf.no_op, fail))
 
 
 def _enforcing(op: tf.Operation) -> tf.Operation:
@@ -60,11 +73,11 @@ def _enforcing(op: tf.Operation) -> tf.Operation:
     return op
 
 
-def _stock(tensor: Any, allowed: Allowed, lead: str, whereabouts: str) -> tf.Operation:
+def _stock(tensor: Any, allowed: Allowed, lead: str, whereabouts: str) -> tuple[Any, tf.Operation]:
     limits = verdicts.operands(allowed, tensor.dtype)
     holds, index, number = sharing.call(verdicts.first_fault, tensor, *limits)
     words = [lead, index, "is", number, "but must be ", *allowed.words()]
-    return assertion(holds, words, whereabouts)
+    return holds, assertion(holds, words, whereabouts)
 
 
 def _native(tensor: Any, allowed: Allowed, lead: str, whereabouts: str) -> tf.Operation:
@@ -82,10 +95,10 @@ def _native(tensor: Any, allowed: Allowed, lead: str, whereabouts: str) -> tf.Op
         return kernel(*exact)
     # The kernel reads on the host, and takes only limits of the numbers' dtype. So the stock ops
     # judge, and it runs on a failure alone. That is for XLA, which drops their Assert.
-    check = _stock(tensor, allowed, lead, whereabouts)
+    holds, check = _stock(tensor, allowed, lead, whereabouts)
     limits = exact or _nearest_in_one_dtype(allowed, tensor.dtype)
     with tf.control_dependencies([check]):
-        return tf.group(tf.cond(check.inputs[0], tf.no_op, lambda: kernel(*limits)))
+        return _unless(holds, lambda: kernel(*limits))
 
 
 def _in_one_dtype(allowed: Allowed, dtype: tf.DType) -> tuple[tf.DType, Allowed] | None:
