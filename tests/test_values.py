@@ -286,8 +286,11 @@ def test_every_node_is_marked(mode, has_gpu, monkeypatch):
 
 
 def test_programs_that_need_a_runtime_of_their_own():
-    program = pathlib.Path(__file__).with_name("value_programs.py")
-    done = subprocess.run([sys.executable, program], capture_output=True, text=True, timeout=300)
+    command, root = (
+        [sys.executable, "-m", "tests.value_programs"],
+        pathlib.Path(__file__).parents[1],
+    )
+    done = subprocess.run(command, cwd=root, capture_output=True, text=True, timeout=300)
     assert done.stdout.split() == ["v1", "dtensor", "reset"], done.stderr[-3000:]
 
 
