@@ -7,10 +7,11 @@ from typing import Any
 import tensorflow as tf
 
 from tfshapecheck.runtime import callers, checking, config, inline, private
-from tfshapecheck.runtime.compat.functions import LOWERED
 from tfshapecheck.runtime.observe import described
 from tfshapecheck.spec.contract import Where
 from tfshapecheck.spec.tree import SpecLike
+
+_FUNCTIONS_OF_CONTROL_FLOW = {"then_branch", "branches", "body"}  # as attributes
 
 
 @private.unconverted
@@ -50,12 +51,16 @@ def check_dataset(
     if ops[0] is None:
         return dataset
     # Handing so few nodes to a thread pool takes longer than running them.
-    if _has_switches(ops[0].graph):
+    if _has_control_flow(ops[0].graph):
         return checked
     return private.on_one_thread(checked, dataset, check_element)
 
 
-def _has_switches(graph: tf.Graph) -> bool:
+def _has_control_flow(graph: tf.Graph) -> bool:
+    """One thread cannot run a switch, and would wait for ever for a branch."""
     proto = graph.as_graph_def()
     nodes = [*proto.node, *(node for one in proto.library.function for node in one.node_def)]
-    return any(node.op == "Switch" or LOWERED in node.attr for node in nodes)
+    return any(
+        node.op == "Switch" or not _FUNCTIONS_OF_CONTROL_FLOW.isdisjoint(node.attr)
+        for node in nodes
+    )

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from tfshapecheck.core import terms
 from tfshapecheck.core.errors import width
-from tfshapecheck.core.program import Phrase, Program, Step, compile_value
+from tfshapecheck.core.program import Phrase, Program, compile_value
 from tfshapecheck.core.report import leads
 
 FORMAT_VERSION = 1
@@ -111,7 +111,7 @@ def _premises(program: Program) -> list[list[int]]:
     inputs: list[frozenset[int]] = []
     reads_sizes: list[bool] = []
     for step in program.steps:
-        operands = _operands(step)
+        operands = step.operands
         own = step.args[:1] if step.op in terms.INPUTS else ()
         inputs.append(frozenset(own).union(*(inputs[arg] for arg in operands)))
         reads_sizes.append(
@@ -126,10 +126,6 @@ def _premises(program: Program) -> list[list[int]]:
             for number in read:
                 on_ranks.setdefault(number, []).append(check.condition)
     return premises
-
-
-def _operands(step: Step) -> tuple[int, ...]:
-    return () if step.op in ("const", *terms.INPUTS) else step.args
 
 
 def _line(*items: int | str | bytes) -> bytes:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from tfshapecheck.core import terms
 from tfshapecheck.core.constraints import Constraint, Row, Words
@@ -21,6 +21,10 @@ class Step(NamedTuple):
 
     op: str
     args: tuple[int, ...]
+
+    @property
+    def operands(self) -> tuple[int, ...]:
+        return () if self.op in ("const", *terms.INPUTS) else self.args
 
 
 Phrase: TypeAlias = tuple[str | int, ...]  # text, and the steps whose results stand between it
@@ -65,6 +69,33 @@ class Program(NamedTuple):
             for whole in wholes
             for part in (self.steps[whole].args if self.steps[whole].op == "all" else [whole])
         ]
+
+    def only(self, checks: Sequence[Check]) -> Compiled:
+        """A program of just `checks`, and for each of its inputs the position of ours."""
+        shapes = [line.shape for line in self.table]
+        roots = [step for check in checks for step in (check.condition, *check.message)]
+        needed, stack = set(), [step for step in (*roots, *shapes) if isinstance(step, int)]
+        while stack:
+            if (index := stack.pop()) not in needed:
+                needed.add(index)
+                stack += self.steps[index].operands
+        moved = {old: new for new, old in enumerate(sorted(needed))}
+        steps, inputs = [], list[int]()
+        for step in map(self.steps.__getitem__, moved):
+            if step.op in terms.INPUTS:
+                steps.append(Step(step.op, (len(inputs), *step.args[1:])))
+                inputs.append(step.args[0])
+            else:
+                steps.append(Step(step.op, tuple(moved[a] for a in step.operands) or step.args))
+
+        def move(item: Any) -> Any:
+            return moved[item] if isinstance(item, int) else item
+
+        checks = [Check(move(c), tuple(map(move, message)), caret) for c, message, caret in checks]
+        table = tuple(line._replace(shape=move(line.shape)) for line in self.table)
+        ranks = tuple((moved[step], rank) for step, rank in self.ranks if step in moved)
+        program = Program(tuple(steps), self.subject, tuple(checks), table, ranks)
+        return Compiled(program, tuple(inputs))
 
 
 class Compiled(NamedTuple):

@@ -110,10 +110,8 @@ class Lowering:
         return None
 
     def _operands(self, index: int) -> Sequence[int]:
-        op, args = self._steps[index]
-        if op in ("const", "scalar", "vector"):
-            return ()
-        return args[:1] if self._element(index) else self.search(index) or args
+        operands = self._steps[index].operands
+        return operands[:1] if self._element(index) else self.search(index) or operands
 
     def _lower(self, index: int) -> str:
         out = self.out

@@ -19,7 +19,7 @@ from tfshapecheck.core.report import Site, sentence
 from tfshapecheck.runtime import definitions, graph_notes, marks, sources
 from tfshapecheck.runtime.compat import functions
 from tfshapecheck.runtime.definitions import BOOL, INT64, STRING, Definition, Function, output
-from tfshapecheck.runtime.gates import Gates
+from tfshapecheck.runtime.gates import add_gates
 from tfshapecheck.runtime.lowering import Lowering
 from tfshapecheck.runtime.origins import Origin, origin
 from tfshapecheck.runtime.sources import Source
@@ -28,6 +28,7 @@ _MOST_SIZES_SHOWN = 32
 # Up to these counts, Asserts take less time than a branch.
 _MOST_EQUALITIES = 3
 _MOST_ASSERTS = 16
+_MOST_IN_ONE_CALL = 64  # of checks: Grappler's time for a node grows with the square of its inputs
 
 
 class _Tensor(NamedTuple):
@@ -40,16 +41,28 @@ _Piece = str | _Tensor
 
 def emit_checks(program: Program, inputs: Sequence[Source], site: Site) -> tf.Operation:
     """Adds the op that fails if a check of `program` does."""
-    graph = tf.compat.v1.get_default_graph()
-    origins = tuple(map(origin, inputs))
+    sizes, origins = sources.read(inputs), tuple(map(origin, inputs))
+    if len(program.checks) <= _MOST_IN_ONE_CALL:
+        return _emit(program, sizes, origins, site)
+    earlier: list[tf.Operation] = []
+    for start in range(0, len(program.checks), _MOST_IN_ONE_CALL):
+        part, used = program.only(program.checks[start : start + _MOST_IN_ONE_CALL])
+        with tf.control_dependencies(earlier):
+            earlier = [_emit(part, [sizes[i] for i in used], tuple(origins[i] for i in used), site)]
+    return earlier[0]
+
+
+def _emit(
+    program: Program, sizes: Sequence[Any], origins: tuple[Origin, ...], site: Site
+) -> tf.Operation:
+    graph, words = tf.compat.v1.get_default_graph(), site.whereabouts
     # XLA never compiles tf.data's own functions, and Grappler would not take their gates out.
     is_of_a_dataset = functions.is_of_a_dataset(graph)
     gated = None if is_of_a_dataset else origins
-    sizes, words = sources.read(inputs), site.whereabouts
     if _is_long(program):  # XLA passes no string into a branch, so the words are built in
-        function, texts = _branching_checker(program, len(inputs), gated, site.place, words), []
+        function, texts = _branching_checker(program, len(sizes), gated, site.place, words), []
     else:
-        function, known = _checker(program, len(inputs), gated, site.place), graph_notes.of(graph)
+        function, known = _checker(program, len(sizes), gated, site.place), graph_notes.of(graph)
         if words not in known.texts:  # the blocks of a model share their lines
             known.texts[words] = definitions.text(graph, words)
         texts = [known.texts[words]]
@@ -96,7 +109,7 @@ def _checker(
 ) -> Function:
     lowering = Lowering(program, out := Definition([*[INT64] * input_count, STRING]))
     last = _add_asserts(program, lowering, _Tensor(out.inputs[-1], STRING))
-    return _finish(out, Gates(program, origins, place, lowering).add(last))
+    return _finish(out, add_gates(program, origins, place, lowering, last))
 
 
 @functools.lru_cache(maxsize=512)
@@ -107,7 +120,7 @@ def _branching_checker(
     passing.returns(passing.constant(True, BOOL), BOOL)
     lowering = Lowering(program, failing)
     last = _add_asserts(program, lowering, _Tensor(failing.constant(words), STRING))
-    last = Gates(program, origins, place, lowering).add(last, only=Origin.SHAPES)
+    last = add_gates(program, origins, place, lowering, last, only=Origin.SHAPES)
     for branch in (passing, failing):  # neither is worth Grappler's time
         branch.proto.attr[functions.DATASET_FUNCTION].b = True
     lowering = Lowering(program, out)
@@ -115,7 +128,7 @@ def _branching_checker(
     last = out.branch(holds, passing.register("pass"), _finish(failing, last), out.inputs)
     passed = output(last, "If")
     # In a branch, XLA knows only the sizes that it is told to take for constants.
-    last = Gates(program, origins, place, lowering).add(last, only=Origin.UNKNOWN)
+    last = add_gates(program, origins, place, lowering, last, only=Origin.UNKNOWN)
     return _finish(out, last, passed)
 
 

@@ -16,9 +16,6 @@ from tensorflow.python.framework import function as legacy_function
 # The attribute of tf.data's functions. Grappler leaves any function that has it alone.
 DATASET_FUNCTION = "_tf_data_function"
 
-# On a cond or a loop that is to become switches, which not every executor runs.
-LOWERED = "_lower_using_switch_merge"
-
 _TRACES = tracing_compilation._create_concrete_function.__code__
 
 
@@ -42,10 +39,13 @@ class Importable:
 
     def _in_runtime(self) -> Any:
         """The eager runtime knows the function for as long as the result is kept."""
-        runtime = context.context()  # a new one after a reset
-        if self._registered is None or self._registered._bound_context is not runtime:
-            signature = self.definition.signature
+        runtime, signature = context.context(), self.definition.signature
+        if not runtime.has_function(signature.name):  # a reset makes it forget them all
             runtime.add_function_def(self.definition)
+        if self._registered is not None and self._registered._bound_context is runtime:
+            key = runtime.function_scope_id, self._registered.name
+            atomic_function.RUNTIME_FUNCTION_REFS.setdefault(key, 1)  # a new key after a reset
+        else:
             inputs, outputs = (
                 [tf.TensorSpec(None, arg.type) for arg in args]
                 for args in (signature.input_arg, signature.output_arg)
