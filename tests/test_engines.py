@@ -164,7 +164,7 @@ def test_every_node_of_a_check_is_marked(engine):
 
 
 @pytest.mark.parametrize("count", [2, 5])
-def test_the_mlir_bridge_of_a_tpu_keeps_the_gates(count):
+def test_the_mlir_bridge_of_a_tpu_keeps_the_gates(engine, count):
     def on_a_tpu(*items):
         return tf.compat.v1.tpu.rewrite(each_is_square, list(items))
 
@@ -194,6 +194,18 @@ def test_sizes_stay_on_the_host_and_tensors_on_their_device(engine, count):
     sizes = [tensor for tensor in ours[-1].inputs if tensor.dtype == tf.int64]
     assert all(tensor.device.endswith("CPU:0") for tensor in sizes)
     assert len(sizes) == (count if engine == "stock" else 0)
+
+
+@pytest.mark.skipif(not hasattr(tf.config.experimental, "enable_mlir_bridge"), reason="is gone")
+@pytest.mark.parametrize("count", [2, 5])
+def test_the_mlir_bridge_rejects_a_broken_contract(engine, count):
+    tf.config.experimental.enable_mlir_bridge()
+    try:
+        XLA.run(each_is_square, *items(count, (3, 3)))
+        with pytest.raises(tf.errors.OpError, match=r"axis 1 is \?, but n = \?.*; contract at"):
+            XLA.run(each_is_square, *items(count, (3, 7)))
+    finally:
+        tf.config.experimental.disable_mlir_bridge()
 
 
 def test_a_check_neither_starts_the_eager_runtime_nor_outlives_it():

@@ -12,6 +12,7 @@ from tensorflow.core.function.polymorphism import function_type
 from tensorflow.python.eager import context
 from tensorflow.python.eager.polymorphic_function import atomic_function, tracing_compilation
 from tensorflow.python.framework import function as legacy_function
+from tensorflow.python.tpu import tpu_function
 
 # The attribute of tf.data's functions. Grappler leaves any function that has it alone.
 DATASET_FUNCTION = "_tf_data_function"
@@ -58,6 +59,12 @@ class Importable:
                 call_options=atomic_function.CallOptions(is_stateful=signature.is_stateful),
             )
         return self._registered
+
+
+def is_for_the_mlir_bridge() -> bool:
+    """Whether XLA would get what is traced now by way of MLIR, as it does for a TPU."""
+    is_for_a_tpu = tpu_function.get_tpu_context().number_of_shards is not None
+    return is_for_a_tpu or bool(getattr(context.context(), "enable_mlir_bridge", False))
 
 
 def is_of_a_dataset(graph: tf.Graph) -> bool:

@@ -11,7 +11,8 @@ import tensorflow as tf
 from tfshapecheck.core import encoding
 from tfshapecheck.core.program import Program
 from tfshapecheck.core.report import Site
-from tfshapecheck.runtime import marks, origins, private, sources
+from tfshapecheck.runtime import marks, origins, private, sources, stock
+from tfshapecheck.runtime.compat import functions
 from tfshapecheck.runtime.native.loading import load_ops
 from tfshapecheck.runtime.native.vectorizing import CHECK_SHAPES, CHECK_VALUES
 from tfshapecheck.runtime.sources import ShapeOf, Source
@@ -24,6 +25,8 @@ _HANDLES = (tf.variant, tf.resource)
 
 def emit_checks(program: Program, inputs: Sequence[Source], site: Site) -> tf.Operation:
     """Adds the one op that fails if a check of `program` does."""
+    if functions.is_for_the_mlir_bridge():  # which compiles no op from a library
+        return stock.emit_checks(program, inputs, site)
     load_ops()
     graph = tf.compat.v1.get_default_graph()
     # A tensor from another graph or device gives only its shape, so it is not captured or copied.
