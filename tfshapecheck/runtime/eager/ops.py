@@ -52,9 +52,10 @@ class OpShortcuts:
 
     def _learn(self, arguments: Mapping[str, Any], given: dict[str, Any]) -> None:
         guards, key, varying = GuardSource(), "", dict[Any, str]()
+        for one in self._parameters:  # first, so that another layout gives up before it reads
+            guards.expect_type(NamedValue(arguments[one.name], one.name, self._sources[one.name]))
         for one in self._parameters:
-            named = NamedValue(arguments[one.name], one.name, self._sources[one.name])
-            part, sizes = _read(one.role, named, guards)
+            part, sizes = _read(one.role, arguments[one.name], self._sources[one.name], guards)
             key += part and f"{part}, "
             varying |= {one: sizes} if sizes else {}
         tensors = [self._sources[one.name] for one in varying if one.role is Role.TENSOR]
@@ -89,10 +90,8 @@ class OpShortcuts:
         return pycode.define(inputs, body, "False", source.constants)
 
 
-def _read(role: Role, named: NamedValue, guards: GuardSource) -> tuple[str, str]:
+def _read(role: Role, value: Any, source: str, guards: GuardSource) -> tuple[str, str]:
     """Adds the lines that read an argument. Gives the source of its key, and that of its sizes."""
-    value, _, source = named
-    guards.expect_type(named)
     if value is None:
         return "", ""
     if role is Role.FIXED or (role is Role.COUNT_OR_SIZES and not hasattr(value, "__len__")):
