@@ -6,6 +6,8 @@ import sys as _sys
 from typing import TYPE_CHECKING, Any
 
 __all__ = [
+    "Finding",
+    "Report",
     "Scope",
     "ShapeError",
     "Spec",
@@ -58,6 +60,8 @@ if _os.path.basename(_PROGRAM) != __name__:
 
 # Loaded on first use, to keep the import quick: the module of each name.
 _LAZY = {
+    "Finding": "tfshapecheck.analysis",
+    "Report": "tfshapecheck.analysis",
     "check_order": "tfshapecheck.analysis",
     "keras": "tfshapecheck.keras",
     "load_ops": "tfshapecheck.runtime.native",
@@ -67,7 +71,7 @@ _LAZY = {
 
 if TYPE_CHECKING:
     from tfshapecheck import keras, ops
-    from tfshapecheck.analysis import check_order, verify
+    from tfshapecheck.analysis import Finding, Report, check_order, verify
     from tfshapecheck.runtime.native import load_ops
 else:
 

@@ -57,7 +57,7 @@ class Application:
         message = (
             f"{record.subject}: XLA cannot check {row or 'where'}, where a size depends on data"
         )
-        self._judge.report(Finding("not-enforced", message, record.at))
+        self._judge.report(Finding("not-enforced", message, record.location))
         return NOT_ENFORCED
 
     def _scope(self) -> Scope:
@@ -93,7 +93,7 @@ class Application:
         is_meant = row is None and condition is not False
         if fault := None if is_meant else judge.fault(constraint.condition, scope):
             message = f"{record.subject}: {_described(constraint, fault)}: {fault.reason}"
-            judge.report(Finding(fault.kind, message, record.at), fault.key)
+            judge.report(Finding(fault.kind, message, record.location), fault.key)
             if fault.kind == "never" and row in self._statuses:
                 self._statuses[row] = FAILS
         else:

@@ -5,19 +5,20 @@ from __future__ import annotations
 import collections
 import functools
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from tfshapecheck.analysis import guesses
 from tfshapecheck.analysis.contracts import Application
 from tfshapecheck.analysis.demands import Demands
 from tfshapecheck.analysis.findings import order
 from tfshapecheck.analysis.judging import Judge, Scope
-from tfshapecheck.analysis.report import Clause, LineShape, Report
+from tfshapecheck.analysis.report import Clause, LayerShapes, LineShape, Report
 from tfshapecheck.analysis.roles import CHECKS, roles
 from tfshapecheck.core.report import Location
 from tfshapecheck.inference import control_flow
 from tfshapecheck.inference.facts import Facts
 from tfshapecheck.inference.frames import Frame
-from tfshapecheck.inference.graphs import Function, Node
+from tfshapecheck.inference.graphs import Function, Node, Tensor
 from tfshapecheck.inference.proofs import Path, Proofs
 from tfshapecheck.inference.records import Record
 from tfshapecheck.rules.calls import Value
@@ -26,7 +27,23 @@ from tfshapecheck.runtime import private
 _UNSHOWN = ("Const", "Identity", "Placeholder", "ReadVariableOp")
 
 
-def analyse(function: Function, name: str) -> Report:
+class LayerCall(NamedTuple):
+    """A call of a Keras layer, by the tensors of the function that is analysed."""
+
+    name: str
+    type: str
+    inputs: Sequence[Tensor]
+    outputs: Sequence[Tensor]
+
+
+def analyse(
+    function: Function,
+    name: str,
+    batch: str | None = None,
+    is_model: bool = False,
+    layers: Sequence[LayerCall] = (),
+) -> Report:
+    """`batch` names the batch axis. In a Keras model it is axis 0 of the inputs."""
     proofs = Proofs(function)
     inspection = Inspection(function, proofs)
     findings = dict(inspection.judge.findings)
@@ -43,6 +60,11 @@ def analyse(function: Function, name: str) -> Report:
         tuple(clause for clauses in inspection.clauses.values() for clause in clauses),
         inspection.line_shapes(),
         dict(collections.Counter(node.type for node in inspection.demands.unfollowed)),
+        outputs=inspection.texts(function.results),
+        layers=tuple(
+            LayerShapes(one.name, one.type, *map(inspection.texts, (one.inputs, one.outputs)))
+            for one in layers
+        ),
     )
 
 
@@ -59,12 +81,18 @@ class Inspection:
         self.shown: dict[Location, tuple[Node, Value, Facts, tuple[Scope, ...]]] = {}
         self.arguments = [self._argument(node) for node in function.arguments]
         bound = zip(function.arguments, self.arguments, strict=True)
-        self.results = _Frame(self, (), function, facts, bound, None, False).run()
+        self._frame = _Frame(self, (), function, facts, bound, None, False)
+        self.results = self._frame.run()
+
+    def texts(self, tensors: Sequence[Tensor]) -> tuple[str, ...]:
+        """The named shapes of tensors of the outermost function."""
+        shapes, naming = (self._frame.value(one).shape for one in tensors), self.judge.naming()
+        return tuple("?" if shape is None else naming.text(shape) for shape in shapes)
 
     def line_shapes(self) -> tuple[LineShape, ...]:
         naming = functools.cache(self.judge.naming)
         return tuple(
-            LineShape(str(line), node.type, naming(scopes, facts).text(value.shape))
+            LineShape(line, node.type, naming(scopes, facts).text(value.shape))
             for line, (node, value, facts, scopes) in self.shown.items()
         )
 

@@ -1,46 +1,90 @@
-"""What `verify` found, as data, text, HTML and JSON."""
+"""What an analysis found, as data."""
 
 from __future__ import annotations
 
-import collections
-import html
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from tfshapecheck.core.errors import width
+from tfshapecheck.analysis import locations, rendering
+from tfshapecheck.core.report import Location
 from tfshapecheck.inference.graphs import Node
 
 PROVED, AT_RUN_TIME, NOT_ENFORCED, FAILS = "proved", "checked at run time", "not enforced", "fails"
+ERROR, WARNING = "error", "warning"
 
+# Every kind of finding, and the severity that it has unless the finding says otherwise.
 SEVERITIES = {
-    "never": "error",
-    "coincidence": "error",
-    "self-broadcast": "error",
-    "order": "error",
-    "early-read": "warning",
-    "untied-assert": "warning",
-    "dropped-assert": "warning",
-    "not-enforced": "warning",
+    "never": ERROR,
+    "coincidence": ERROR,
+    "self-broadcast": ERROR,
+    "scramble": ERROR,
+    "pinned": WARNING,
+    "no-effect": WARNING,
+    "mixes-examples": WARNING,
+    "squeeze": WARNING,
+    "stricter": WARNING,
+    "order": ERROR,
+    "early-read": WARNING,
+    "untied-assert": WARNING,
+    "dropped-assert": WARNING,
+    "not-enforced": WARNING,
 }
 
 
-class Finding(NamedTuple):
+@dataclass(frozen=True)
+class Finding:
+    """One likely bug. `str(finding)` is one line, and `finding.text()` tells all.
+
+    Attributes:
+        kind: Such as `"scramble"`.
+        message: What is wrong, in one sentence.
+        location: The `file` and `line` to look at. None for an op of an export.
+        details: Lines that show the operands' shapes, and where each size came from.
+        fix: What is likely to mend it.
+        severity: `"error"` or `"warning"`.
+    """
+
     kind: str
     message: str
-    line: str | None  # "file.py:12"; of an export's ops, only the contracts' lines are known
+    location: Location | None = None
+    details: tuple[str, ...] = field(default=(), compare=False)
+    fix: str | None = field(default=None, compare=False)
+    severity: str = ""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "severity", self.severity or SEVERITIES[self.kind])
 
     @classmethod
-    def at(cls, node: Node, kind: str, message: str) -> Finding:
-        return cls(kind, message, node.line and str(node.line))
+    def at(cls, node: Node, kind: str, message: str, **rest: Any) -> Finding:
+        return cls(kind, message, node.line, **rest)
 
     @property
-    def severity(self) -> str:
-        return SEVERITIES[self.kind]
+    def line(self) -> str | None:
+        """Such as `"model.py:12"`."""
+        return self.location and str(self.location)
+
+    @property
+    def place(self) -> str | None:
+        """The same, with the path that leads to the file."""
+        return self.location and locations.place(self.location)
+
+    @property
+    def source(self) -> str | None:
+        """The line of code, if its file can be read."""
+        return self.location and locations.source(self.location)
 
     def __str__(self) -> str:
-        return f"{self.line + ': ' if self.line else ''}{self.severity}: {self.message}"
+        return f"{f'{self.place}: ' if self.place else ''}{self.severity}: {self.message}"
+
+    def text(self) -> str:
+        """The message, the line of code, the details and the fix."""
+        return "\n    ".join([f"{self} [{self.kind}]", *rendering.explanation(self)])
+
+    def to_dict(self) -> dict[str, Any]:
+        names = "severity", "kind", "message", "line", "place", "source", "fix"
+        return {name: getattr(self, name) for name in names} | {"details": list(self.details)}
 
 
 def title(node: Node) -> str:
@@ -62,96 +106,104 @@ class Clause(NamedTuple):
 class LineShape(NamedTuple):
     """The last tensor that a line of the user's code makes."""
 
-    line: str
+    location: Location
     op: str
     shape: str
 
+    @property
+    def line(self) -> str:
+        return str(self.location)
 
-class _Table(NamedTuple):
-    heads: Sequence[str]
-    rows: Sequence[Sequence[str]]
+
+class Requirement(NamedTuple):
+    """What an op demands of the inputs' sizes, where that is no finding."""
+
+    condition: str  # such as "h % 32 == 0"
+    location: Location | None
+    op: str
+
+    @property
+    def line(self) -> str | None:
+        return self.location and str(self.location)
+
+    def __str__(self) -> str:
+        return self.condition
+
+
+class LayerShapes(NamedTuple):
+    """One call of a Keras layer."""
+
+    name: str
+    type: str
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
 
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """The result of `verify`."""
+    """What `verify` or `watch` has found.
+
+    Attributes:
+        findings: Each `Finding`.
+        outputs: The named shape of each result.
+        requires: What the ops demand of the inputs: each has a `condition`, a `line` and an `op`.
+        layers: For a Keras model, each layer's `name`, `type`, `inputs` and `outputs`.
+        contracts: How each clause of each contract stands.
+        shapes: The last tensor that each line makes.
+        unknown_ops: How many ops of each type could not be followed, and gave fresh sizes.
+        skipped: A sentence for each thing that could not be looked at.
+        silenced: The findings that are ignored, and those on asserts in installed libraries.
+    """
 
     name: str
     findings: Sequence[Finding]
     contracts: Sequence[Clause] = ()
     shapes: Sequence[LineShape] = ()
-    unknown_ops: Mapping[str, int] | None = None  # how many of each type gave fresh sizes
+    unknown_ops: Mapping[str, int] = field(default_factory=dict)
+    outputs: Sequence[str] = ()
+    requires: Sequence[Requirement] = ()
+    layers: Sequence[LayerShapes] = ()
+    skipped: Sequence[str] = ()
+    silenced: Sequence[Finding] = ()
 
     @property
     def ok(self) -> bool:
         """Whether no finding is an error."""
-        return all(finding.severity != "error" for finding in self.findings)
+        return all(finding.severity != ERROR for finding in self.findings)
+
+    def text(self, full: bool = False) -> str:
+        """What `print` shows. With `full`, no row is folded, cut or silenced."""
+        return rendering.text(self, full)
 
     def __repr__(self) -> str:
-        parts = ["\n".join([self._headline(), *(f"  {finding}" for finding in self.findings)])]
-        parts += map(_aligned, self._tables())
-        return "\n\n".join([*parts, *self._notes()])
+        return self.text()
 
     def _repr_html_(self) -> str:
-        def tags(tag: str, texts: Sequence[Any]) -> str:
-            return "".join(f"<{tag}>{html.escape(str(text))}</{tag}>" for text in texts)
-
-        tables = [
-            f"<table><tr>{tags('th', heads)}</tr>"
-            + "".join(f"<tr>{tags('td', row)}</tr>" for row in rows)
-            + "</table>"
-            for heads, rows in self._tables()
-        ]
-        findings = f"<ul>{tags('li', self.findings)}</ul>" if self.findings else ""
-        return (
-            tags("h4", [self._headline()]) + findings + "".join(tables) + tags("p", self._notes())
-        )
+        return rendering.markup(self)
 
     def to_dict(self) -> dict[str, Any]:
+        """All of it as plain data."""
         return {
             "name": self.name,
             "ok": self.ok,
-            "findings": [{"severity": one.severity, **one._asdict()} for one in self.findings],
-            "contracts": [one._asdict() for one in self.contracts],
-            "shapes": [one._asdict() for one in self.shapes],
-            "unknown_ops": dict(self.unknown_ops or {}),
+            "findings": [one.to_dict() for one in self.findings],
+            "outputs": list(self.outputs),
+            "requires": list(map(_plain, self.requires)),
+            "layers": list(map(_plain, self.layers)),
+            "contracts": list(map(_plain, self.contracts)),
+            "shapes": list(map(_plain, self.shapes)),
+            "unknown_ops": dict(self.unknown_ops),
+            "skipped": list(self.skipped),
+            "silenced": [one.to_dict() for one in self.silenced],
         }
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), indent=2)
 
-    def _headline(self) -> str:
-        counts = collections.Counter(finding.severity for finding in self.findings)
-        found = [_counted(count, severity) for severity, count in sorted(counts.items())]
-        return f"{self.name}: {', '.join(found) or 'no findings'}"
 
-    def _tables(self) -> Iterator[_Table]:
-        if self.contracts:
-            rows = [
-                (*(cell or "" for cell in clause[:-1]), clause.status + f" ({n} calls)" * (n > 1))
-                for clause, n in collections.Counter(self.contracts).items()
-            ]
-            yield _Table(Clause._fields, rows)
-        if self.shapes:
-            yield _Table(LineShape._fields, self.shapes)
-
-    def _notes(self) -> list[str]:
-        if not self.unknown_ops:
-            return []
-        total = _counted(sum(self.unknown_ops.values()), "op")
-        return [
-            f"{total} could not be followed, and gave fresh sizes: {', '.join(self.unknown_ops)}"
-        ]
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
-
-
-def _aligned(table: _Table) -> str:
-    rows = [table.heads, *table.rows]
-    widths = [max(map(width, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(
-        "  ".join(c + " " * (w - width(c)) for c, w in zip(row, widths, strict=True)).rstrip()
-        for row in rows
-    )
+def _plain(row: Any) -> dict[str, Any]:
+    fields = {k: list(v) if type(v) is tuple else v for k, v in row._asdict().items()}
+    if "location" not in fields:
+        return fields
+    at = fields.pop("location")
+    return {"line": row.line, "place": at and locations.place(at), **fields}

@@ -7,6 +7,7 @@ import traceback
 
 from tfshapecheck.analysis.report import Finding
 from tfshapecheck.core.report import Location
+from tfshapecheck.inference.records import parsed
 from tfshapecheck.runtime.callers import is_users_frame
 from tfshapecheck.runtime.errors import ShapeError
 
@@ -26,7 +27,11 @@ def finding(error: ValueError) -> Finding | None:
     lines = [line.strip() for line in str(error).splitlines()]
     if isinstance(error, ShapeError):
         places = re.findall(r"(?:contract at|called from) ([^\s,]+)", lines[-1])
-        return Finding("never", lines[0], next(iter(places), None))
+        return Finding(
+            "never",
+            lines[0],
+            error.contract_at or error.called_from or parsed(next(iter(places), None)),
+        )
     message = next(filter(_ABOUT_SHAPES.search, lines), None)
     if message is None:
         return None
@@ -35,7 +40,5 @@ def finding(error: ValueError) -> Finding | None:
         (one.filename, one.lineno, one.name) for one in traceback.extract_tb(error.__traceback__)
     ]
     frames += _QUOTED_FRAME.findall(str(error))
-    own = [
-        str(Location(file, int(at or 0))) for file, at, name in frames if is_users_frame(file, name)
-    ]
+    own = [Location(file, int(at or 0)) for file, at, name in frames if is_users_frame(file, name)]
     return Finding("never", _CLUTTER.sub("", message), own[-1] if own else None)

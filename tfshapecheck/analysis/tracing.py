@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import tensorflow as tf
@@ -9,6 +10,7 @@ import tensorflow as tf
 from tfshapecheck.analysis import trace_errors
 from tfshapecheck.analysis.inspection import analyse
 from tfshapecheck.analysis.report import Report
+from tfshapecheck.analysis.silencing import Silencer
 from tfshapecheck.core.errors import spec_error
 from tfshapecheck.core.patterns import Exactly, Number, Ragged, Run
 from tfshapecheck.core.report import Site
@@ -20,7 +22,9 @@ from tfshapecheck.runtime.observe import described
 from tfshapecheck.spec.tree import Spec
 
 
-def verify(fn: Any, *specs: Any) -> Report:
+def verify(
+    fn: Any, *specs: Any, batch: str | None = None, ignore: str | Iterable[str] = ()
+) -> Report:
     """Finds shape bugs in a traced graph, before any data runs.
 
     Args:
@@ -29,6 +33,8 @@ def verify(fn: Any, *specs: Any) -> Report:
             text such as `"b t 64"`, for a float32 tensor whose sizes have those names; or `sc.Spec`
             with a dtype. Any other value is passed as it is. None are needed for a concrete
             function, a function with an `input_signature`, or a model that knows its inputs.
+        batch: The name of the batch axis, if that is not `b`, `B` or `batch`.
+        ignore: The kinds of finding to leave out.
 
     Returns:
         The report, with `.ok` and `.findings`. A shape error during tracing is a finding too.
@@ -38,6 +44,12 @@ def verify(fn: Any, *specs: Any) -> Report:
             f"verify takes a function or a Keras model, not {described(fn)}."
             " For an export, pass one of its functions, or run `tfshapecheck verify DIR`."
         )
+    if not isinstance(batch, str | None):
+        raise TypeError(f"batch must be the name of a size, not {described(batch)}")
+    return Silencer(ignore).applied(_report(fn, specs, batch))
+
+
+def _report(fn: Any, specs: tuple[Any, ...], batch: str | None) -> Report:
     name = getattr(fn, "name", None) if _is_layer(fn) else getattr(fn, "__name__", None)
     try:
         concrete = _traced(fn, specs)
@@ -49,7 +61,12 @@ def verify(fn: Any, *specs: Any) -> Report:
     function = LiveFunction(
         concrete.graph, must_compile or getattr(fn, "jit_compile", None) is True
     )
-    return analyse(function, name or (function.name if concrete is fn else type(fn).__name__))
+    return analyse(
+        function,
+        name or (function.name if concrete is fn else type(fn).__name__),
+        batch,
+        _is_layer(fn),
+    )
 
 
 def _is_layer(fn: Any) -> bool:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeAlias
 
 from tfshapecheck.core.patterns import Pattern
@@ -45,6 +46,8 @@ class Constraint:
     actual: Size | Shape | None = None
     expected: Size | Shape | None = None
     sides: Sides | None = None
+    argument: str | None = None  # of an op: the one that is blamed
+    is_ours: bool = False  # TensorFlow may run on if it is false, so only we demand it
 
 
 class Range(NamedTuple):
@@ -73,9 +76,22 @@ class Constraints:
         actual: Size | Shape | None = None,
         expected: Size | Shape | None = None,
         sides: Sides | None = None,
+        argument: str | None = None,
     ) -> bool:
         """Records `condition`, and tells whether it may still hold."""
         if condition is not True:
             outcome = self.failed if condition is False else self.deferred
-            outcome.append(Constraint(condition, words, row, axis, actual, expected, sides))
+            outcome.append(
+                Constraint(condition, words, row, axis, actual, expected, sides, argument)
+            )
         return condition is not False
+
+    @contextlib.contextmanager
+    def ours(self) -> Iterator[None]:
+        """Marks what is required within as stricter than TensorFlow."""
+        starts = [(found, len(found)) for found in (self.failed, self.deferred)]
+        try:
+            yield
+        finally:
+            for found, start in starts:
+                found[start:] = [replace(one, is_ours=True) for one in found[start:]]

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from tfshapecheck.core.errors import SpecError
+from tfshapecheck.core.report import Location
 
 ATTRIBUTE = "_tfshapecheck"
 FORMAT = 2
@@ -59,9 +60,23 @@ class Record:
     rows: Sequence[RecordedRow]
     where: Sequence[str]
     given: Mapping[str, Any]
+    written_at: Location | None = None  # `at` with its folder, which no export holds
+
+    @property
+    def location(self) -> Location | None:
+        return self.written_at or parsed(self.at)
 
     def encoded(self) -> bytes:
-        return _dumps([getattr(self, name) for name in self.__slots__[1:]]).encode()
+        return _dumps([getattr(self, name) for name in _STORED]).encode()
+
+
+_STORED = Record.__slots__[1:-1]
+
+
+def parsed(text: str | None) -> Location | None:
+    """From "model.py:12"."""
+    file, _, line = (text or "").rpartition(":")
+    return Location(file, int(line)) if line.isdecimal() else None
 
 
 def header(node: str) -> bytes:
@@ -101,4 +116,4 @@ def _from_format_1(fields: dict[str, Any], function: str) -> list[Any]:
     author = fields["subject"].partition(" in ")[0].rpartition(".")[2]
     if fields["kind"] == "inline" and author in (function, "Check"):
         fields["kind"] = Kind.LASTING
-    return [fields[name] for name in Record.__slots__[1:]]
+    return [fields[name] for name in _STORED]

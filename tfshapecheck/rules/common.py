@@ -62,7 +62,9 @@ def must(
     if condition is not True:
         facts = tuple(_spelt(fact, is_final=condition is False) for fact in facts)
     words = argument, " must ", demand, ", but ", *facts
-    return need.require(condition, *words, axis=axis, actual=actual, expected=expected)
+    return need.require(
+        condition, *words, axis=axis, actual=actual, expected=expected, argument=argument
+    )
 
 
 def _spelt(fact: str | Size | Shape, is_final: bool) -> str | Size | Shape:

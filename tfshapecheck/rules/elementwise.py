@@ -36,8 +36,9 @@ def scalar_mul(need: Constraints, scalar: Shape, x: Shape) -> Shape:
 def clip_by_value(
     need: Constraints, t: Shape, clip_value_min: Shape, clip_value_max: Shape
 ) -> Shape:
-    fits(need, "clip_value_min", clip_value_min, t, "t")
-    fits(need, "clip_value_max", clip_value_max, t, "t")
+    with need.ours():
+        fits(need, "clip_value_min", clip_value_min, t, "t")
+        fits(need, "clip_value_max", clip_value_max, t, "t")
     if not need.failed:  # this follows, but tracing may see it where t is unknown
         broadcast(
             need, "clip_value_max", clip_value_max, clip_value_min, "broadcast with clip_value_min"

@@ -57,7 +57,8 @@ def gather(
     )
     if batch_dims:
         early = "is ", axis, " and batch_dims is ", batch_dims
-        insist(need, le(batch, position), "axis", "come after the batch axes", *early)
+        with need.ours():
+            insist(need, le(batch, position), "axis", "come after the batch axes", *early)
         _same_batch(need, params, indices, batch)
     need.ranges.append(Range("indices", 0, dim(params, axis)))
     return spliced(params, position, tail(indices, batch))
@@ -82,7 +83,8 @@ def gather_nd(
         facts = "has rank ", rank(shape), " and batch_dims is ", batch_dims
         insist(need, lt(batch_dims, rank(shape)), name, "have an axis after the batch axes", *facts)
     if batch_dims:
-        _same_batch(need, params, indices, batch_dims)
+        with need.ours():
+            _same_batch(need, params, indices, batch_dims)
     block = indexed(need, "params", tail(params, batch_dims), indices, bad_indices_policy)
     holds = any_of([negate(is_empty(params)), is_empty(head(indices, -1))])
     must(need, holds, "params", "not be empty, unless nothing is gathered", "has shape ", params)
@@ -200,6 +202,9 @@ def embedding_lookup(need: Constraints, params: Shards, ids: Shape) -> Shape:
     rows = total(counts)
     even = tuple(ceil_div(sub(rows, index), len(params)) for index in range(len(params)))
     if len(params) > 1:
-        sizes_are(need, "params", counts, even, "share the rows evenly, with any extra ones first")
+        with need.ours():
+            sizes_are(
+                need, "params", counts, even, "share the rows evenly, with any extra ones first"
+            )
     need.ranges.append(Range("ids", 0, rows))
     return joined(ids, row)

@@ -105,7 +105,8 @@ def tensordot(need: Constraints, a: Shape, b: Shape, axes: Contraction) -> Shape
     insist(need, eq(rank(of_a), rank(of_b)), "axes", "name as many axes of a as of b", *found)
     free_a = without(a, axes_of(need, of_a, "a", rank(a), "axes"))
     free_b = without(b, axes_of(need, of_b, "b", rank(b), "axes"))
-    sizes_are(need, "b", gather(b, of_b), gather(a, of_a), "match a along the contracted axes")
+    with need.ours():
+        sizes_are(need, "b", gather(b, of_b), gather(a, of_a), "match a along the contracted axes")
     return joined(free_a, free_b)
 
 

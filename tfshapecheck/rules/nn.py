@@ -78,7 +78,8 @@ def dropout(
     rank_is(need, "rate", rate, 0)
     need.ranges.append(Range("rate", 0, 1))
     if noise_shape is not None:
-        fits(need, "noise_shape", noise_shape, x, "x")
+        with need.ours():
+            fits(need, "noise_shape", noise_shape, x, "x")
     return x
 
 
@@ -118,7 +119,8 @@ def resize(
 
 @rule
 def sigmoid_cross_entropy_with_logits(need: Constraints, labels: Shape, logits: Shape) -> Shape:
-    sizes_are(need, "labels", labels, logits, "have the shape of logits")
+    with need.ours():
+        sizes_are(need, "labels", labels, logits, "have the shape of logits")
     return logits
 
 
@@ -138,14 +140,16 @@ def softmax_cross_entropy_with_logits(
     at_least(need, "axis", axis, -1)
     position, classes = axis_of(need, axis, "logits", rank(logits)), dim(logits, axis)
     facts = "has rank ", rank(labels), ", not ", rank(logits)
-    insist(need, eq(rank(labels), rank(logits)), "labels", "have the rank of logits", *facts)
+    with need.ours():
+        insist(need, eq(rank(labels), rank(logits)), "labels", "have the rank of logits", *facts)
     is_one_row = all_of(
         [eq(dim(labels, axis), classes), eq(product(spliced(labels, position, ())), 1)]
     )
     holds = any_of([same(labels, logits), is_one_row])
     found = "has ", labels, ", not ", logits
     demand = "have the shape of logits, or be one row for all"
-    must(need, holds, "labels", demand, *found, actual=labels, expected=logits)
+    with need.ours():
+        must(need, holds, "labels", demand, *found, actual=labels, expected=logits)
     return spliced(logits, position, ())
 
 

@@ -23,7 +23,7 @@ def findings(function: Function, roles: Roles, is_compiled: bool) -> Iterator[Fi
     by_check = {function.find(record.op or ""): record for record in enforced}
     for node, role in roles.items():
         record = by_check.get(node)
-        line = record.at if record else node.line and str(node.line)
+        line = record.location if record else node.line
         if node.attr(REPLACED):
             continue
         if role is Role.SHAPE_CHECK:
@@ -62,7 +62,7 @@ def _of_contract(
     """`following` is the position of the next run-time check, for which an op may wait instead."""
     check, names = function.find(record.op or ""), function.checked(record)
     if check is None:
-        yield Finding("order", f"{record.subject}: its check {record.op} is gone", record.at)
+        yield Finding("order", f"{record.subject}: its check {record.op} is gone", record.location)
         return
     if check.attr(REPLACED):
         return
@@ -74,7 +74,7 @@ def _of_contract(
         if not descendants.isdisjoint(node.predecessors):
             descendants.add(node)
         elif read and roles.get(node) not in CHECKS and record.kind is not Kind.RESULT:
-            line = str(node.line or record.at)
+            line = node.line or record.location
             if _reads_a_size(function, node):
                 message = f"a size of {read[0]} is read before its rank is checked"
                 yield Finding("early-read", f"{record.subject}: {message}", line)

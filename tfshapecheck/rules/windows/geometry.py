@@ -92,7 +92,8 @@ def spatial_steps(
     full = per_axis(need, name, steps, form, short)
     facts = "is ", full
     demand = "be 1 for the batch and the channels"
-    insist(need, full[0] == full[form.channel_axis] == 1, name, demand, *facts)
+    with need.ours():
+        insist(need, full[0] == full[form.channel_axis] == 1, name, demand, *facts)
     return form.space(full)
 
 
@@ -135,7 +136,8 @@ def slide(
     padded = tuple(add(size, sum(pair)) for size, pair in zip(sizes, pads, strict=True))
     facts = "the kernel spans ", spans, f" and the padded {of} is ", padded
     demand = f"be no larger than the padded {of}"
-    must(need, all_le(spans, padded), name, demand, *facts, actual=spans, expected=padded)
+    with need.ours():
+        must(need, all_le(spans, padded), name, demand, *facts, actual=spans, expected=padded)
     return tuple(
         maximum(add(div(sub(size, span), stride), 1), 0)  # the kernels let some such calls pass
         for size, span, stride in zip(padded, spans, strides, strict=True)
@@ -154,5 +156,8 @@ def read_dilations(need: Constraints, dilations: Steps, steps: tuple[int, ...]) 
     """The rates of an op that dilates by moving space into the batch."""
     rates = per_spatial_axis(need, "dilations", dilations, len(steps))
     facts = "is ", steps
-    insist(need, 1 in (max(rates), max(steps)), "strides", "be 1 if a dilation is above 1", *facts)
+    with need.ours():
+        insist(
+            need, 1 in (max(rates), max(steps)), "strides", "be 1 if a dilation is above 1", *facts
+        )
     return rates

@@ -81,6 +81,7 @@ def record(
         rows,
         list(dict.fromkeys(one.span.source for one in contract.where)),
         {key: _given(one, outcome.sources, graphs) for key, one in given.items()},
+        where.contract_at,
     )
     _append(carrier, found)
 
