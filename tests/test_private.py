@@ -57,13 +57,6 @@ def test_the_stack_of_graphs_is_empty_unless_this_thread_traces():
     assert seen == [True, False, False]
 
 
-def test_eager_shape_source_before_and_after_shape_is_read():
-    x = tf.raw_ops.Fill(dims=[2, 3], value=0)
-    for _ in range(2):
-        assert eval(private.EAGER_SHAPE_SOURCE.format("x"), {"x": x}) == (2, 3)
-        assert x.shape == (2, 3)
-
-
 def test_array_of_gives_the_numbers_of_an_eager_tensor():
     for dtype in (tf.int32, tf.bfloat16):
         assert private.array_of(tf.constant([[1, 2]], dtype)).tolist() == [[1, 2]]

@@ -177,3 +177,10 @@ def test_an_op_learns_each_form_of_its_arguments_or_else_leaves_it_to_the_evalua
             sc.ops.reshape(tf.ones(6), form([2, 4]))
     for _ in range(2):
         assert sc.ops.pad(1.0, np.zeros([0, 2], np.int32)) == 1
+
+
+def test_the_name_of_an_inline_value_is_no_argument():
+    for _ in range(2):
+        sc.check(tf.ones(3), "{n}", name="n", n=3)
+        with rejected("n axis 0 is 2, but {n} = 3"):
+            sc.check(tf.ones(2), "{n}", name="n", n=3)

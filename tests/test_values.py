@@ -213,6 +213,7 @@ SIZES = [
     (tf.int8, tf.int32, 300, sc.within(0, "{n}"), 127, -1),
     (tf.uint8, tf.int32, -1, sc.within(None, "{n}", closed=True), None, 0),
     (tf.int32, tf.int64, 2**31, sc.within("{n}"), None, 2**31 - 1),
+    (tf.int64, tf.int64, 2**40, sc.within(0, "{n}+1"), 2**40, 2**40 + 1),
     (tf.bfloat16, tf.int32, 257, sc.within(0, "{n}"), 256, 258),
     (tf.float64, tf.int64, 2**53 + 1, sc.within("{n}"), 2**53 + 2, 2**53),
     (tf.float32, tf.int64, 2**63 - 1, sc.within(0, "{n}", closed=True), 2**62, 2**63),

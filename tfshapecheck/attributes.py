@@ -29,7 +29,7 @@ class _Attribute:
     def __init__(self, spec: SpecLike, where: Where) -> None:
         self._spec, self._where, self._location = spec, where, callers.here()
         # Now, since before Python 3.12 an error in __set_name__ becomes a RuntimeError.
-        require_dtypes(self._contract(" value").tips())
+        require_dtypes(self._contract("the value").leaf_specs())
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name

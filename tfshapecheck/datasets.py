@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from tfshapecheck.runtime import callers, checking, config, inline, private
 from tfshapecheck.runtime.observe import described
+from tfshapecheck.runtime.state import State
 from tfshapecheck.spec.contract import Where
 from tfshapecheck.spec.tree import SpecLike
 
@@ -42,7 +43,7 @@ def check_dataset(
     def check_element(*parts: Any) -> Any:
         element = parts if type(dataset.element_spec) is tuple else parts[0]
         ops.append(
-            checking.run(contract, (element, *sizes.values()), [root, ()], lambda: site).own_op
+            checking.run(contract, (element, *sizes.values()), State(root), lambda: site).own_op
         )
         # Untied: a function's asserts finish before it returns, and this lets tf.data forward it.
         return element

@@ -112,7 +112,7 @@ def _decorate(
             where,
             name.rpartition(".")[2] in _GIVEN_SHAPES and bool(signature.parameters),
         )
-        require_dtypes([*entry.tips(), *(leave.tips() if leave else ())])
+        require_dtypes([*entry.leaf_specs(), *(leave.leaf_specs() if leave else ())])
     except SpecError as error:
         where_written = f"\n  contract at {location}" if location else ""
         raise SpecError(f"{name}: {error}{where_written}") from None

@@ -20,9 +20,9 @@ from tfshapecheck.runtime import (
     private,
     running,
 )
-from tfshapecheck.runtime.shortcuts import Stage
+from tfshapecheck.runtime.eager.contracts import FastPathState
 from tfshapecheck.runtime.sizes import materialize
-from tfshapecheck.runtime.state import State, known
+from tfshapecheck.runtime.state import State
 from tfshapecheck.spec.contract import Contract, Where
 from tfshapecheck.spec.tree import SpecLike
 
@@ -57,7 +57,7 @@ def check(
         shortcut = root.shortcuts[contract]
         if shortcut((), value, *sizes.values()) if sizes else shortcut((), value):
             return value
-    return _check(contract, value, sizes, [root, ()])
+    return _check(contract, value, sizes, State(root))
 
 
 class Scope:
@@ -74,10 +74,11 @@ class Scope:
         if sizes:
             keys = tuple(f"*{key}" if _is_list(size) else key for key, size in sizes.items())
             contract, root = _fixing(keys)
-            if not private.GRAPHS.stack:
-                self._state = root.shortcuts[contract]((), None, *sizes.values())
-            if self._state is None:
-                self._state = [root, ()]
+            shortcut = root.shortcuts[contract]
+            if not private.GRAPHS.stack and (passed := shortcut((), None, *sizes.values())):
+                self._state = State(*passed)
+            else:
+                self._state = State(root)
                 _check(contract, None, sizes, self._state)
 
     @private.unconverted
@@ -87,12 +88,12 @@ class Scope:
         """Like `sc.check`, with this scope's names. A check that fails binds nothing."""
         contract, root = inline.contract_for(spec, where, name, sizes, False)
         if (state := self._state) is None:
-            state = self._state = [root, ()]
+            state = self._state = State(root)
         if not private.GRAPHS.stack:
-            shortcut, slots = state[0].shortcuts[contract], state[1]
+            shortcut, slots = state.bindings.shortcuts[contract], state.slots
             following = shortcut(slots, value, *sizes.values()) if sizes else shortcut(slots, value)
             if following:
-                state[0], state[1] = following
+                state.bindings, state.slots = following
                 return value
         return _check(contract, value, sizes, state)
 
@@ -101,10 +102,11 @@ class Scope:
 
         `scope["*b"]` is a tuple of those, or one vector if even the rank is unknown.
         """
-        state = self._state or [Stage(), ()]
-        if type(state[0]) is Stage and (value := state[0].read(name, state[1])) is not None:
+        state = self._state or State(FastPathState())
+        path = state.bindings
+        if type(path) is FastPathState and (value := path.read(name, state.slots)) is not None:
             return value
-        visible = known(state)
+        visible = state.visible()
         names = visible.knowledge.names
         key = unicodedata.normalize("NFKC", str(name).strip())
         if key not in names or names[key].defined is False:
@@ -122,7 +124,7 @@ class Scope:
 
     def __contains__(self, name: str) -> bool:
         """Whether a check has bound `name`."""
-        names = known(self._state).knowledge.names if self._state else {}
+        names = self._state.visible().knowledge.names if self._state else {}
         return name in names and names[name].defined is not False
 
     @staticmethod
@@ -143,9 +145,10 @@ def _check(contract: Contract, value: T, sizes: dict[str, Any], state: State) ->
 
 
 @functools.lru_cache(maxsize=1024)
-def _fixing(keys: tuple[str, ...]) -> tuple[Contract, Stage]:
-    parameters = (" ", *(key.lstrip("*") for key in keys))
-    return Contract(parameters, (), sizes=tuple(enumerate(keys, 1))), Stage()
+def _fixing(keys: tuple[str, ...]) -> tuple[Contract, FastPathState]:
+    parameters = ("", *(key.lstrip("*") for key in keys))
+    contract = Contract(parameters, (), sizes=tuple(enumerate(keys, 1)), is_inline=True)
+    return contract, FastPathState()
 
 
 def _is_list(size: Any) -> bool:

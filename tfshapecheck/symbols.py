@@ -13,7 +13,8 @@ import tensorflow as tf
 from tfshapecheck.core.errors import SpecError
 from tfshapecheck.core.report import Site
 from tfshapecheck.runtime import callers, checking, inline, placeholders, private
-from tfshapecheck.runtime.shortcuts import Stage
+from tfshapecheck.runtime.eager.contracts import FastPathState
+from tfshapecheck.runtime.state import State
 from tfshapecheck.spec.contract import Contract
 
 Symbols = tuple[Hashable, ...] | None
@@ -66,7 +67,7 @@ def assert_shapes(
         notes = [message or name or found.subject, *(d for d in data or () if isinstance(d, str))]
         return dataclasses.replace(found, subject=" ".join(notes))
 
-    outcome = checking.run(contract, arguments, [root, ()], callers.once(site))
+    outcome = checking.run(contract, arguments, State(root), callers.once(site))
     return outcome.tied(placeholders.routed(tensors, outcome))
 
 
@@ -85,7 +86,7 @@ def _frozen(shape: Any, sizes: dict[str, Any]) -> Symbols:
 
 
 @functools.lru_cache(maxsize=1024)
-def _contract(shapes: tuple[Any, ...]) -> tuple[Contract, Stage]:
+def _contract(shapes: tuple[Any, ...]) -> tuple[Contract, FastPathState]:
     names: dict[Hashable, str] = {}
     given: list[str] = []
 

@@ -19,6 +19,7 @@ from tfshapecheck.runtime import checking, config, graph_notes, inline, keras_ob
 from tfshapecheck.runtime.graph.protos import plain
 from tfshapecheck.runtime.graph.views import LiveFunction
 from tfshapecheck.runtime.observe import described
+from tfshapecheck.runtime.state import State
 from tfshapecheck.spec.tree import Spec
 
 
@@ -96,7 +97,7 @@ def _traced(fn: Any, specs: tuple[Any, ...]) -> Any:
         found = dict(zip(typed, tensors, strict=True))
         with config.config_context(level="static"):
             values = tuple(found[index] for index in named)
-            checking.run(contract, (values,), [root, ()], lambda: Site("inputs", None, None))
+            checking.run(contract, (values,), State(root), lambda: Site("inputs", None, None))
         for record in graph_notes.of(tf.compat.v1.get_default_graph()).records:
             record.kind = Kind.INPUTS
         return fn(*tf.nest.pack_sequence_as(specs, [found.get(*one) for one in enumerate(leaves)]))

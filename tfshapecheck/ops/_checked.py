@@ -16,11 +16,11 @@ from tfshapecheck.core.patterns import Pattern, Run, Span
 from tfshapecheck.core.report import Site
 from tfshapecheck.ops import _arguments, _ranges
 from tfshapecheck.ops._arguments import KINDS, NoRule, Parameter
-from tfshapecheck.ops._shortcuts import Shortcuts
 from tfshapecheck.ops._table import Entry
 from tfshapecheck.rules import elementwise
 from tfshapecheck.rules.ragged import VARIANTS, RaggedShape
 from tfshapecheck.runtime import callers, config, private, tying, values
+from tfshapecheck.runtime.eager.ops import OpShortcuts
 from tfshapecheck.runtime.graph.enforcing import enforce
 from tfshapecheck.runtime.layout import Verdict
 from tfshapecheck.runtime.observe import Observer, Unfit
@@ -36,10 +36,10 @@ def make(name: str, entry: Entry) -> Callable[..., Any]:
     if entry.rule is elementwise.unary:
         return function  # it has no precondition
     checked = CheckedOp(name, entry)
-    passes, thread = checked.shortcuts.passes, private.THREAD
+    passes, graphs, thread = checked.shortcuts.passes, private.GRAPHS, private.THREAD
 
     def op(*args: Any, **kwargs: Any) -> Any:
-        if thread.is_eager and passes(*args, **kwargs):
+        if (not graphs.stack or thread.is_eager) and passes(*args, **kwargs):
             return function(*args, **kwargs)
         return checked.call(args, kwargs)
 
@@ -55,7 +55,7 @@ class CheckedOp:
         self.function, self.rule = entry
         self.signature = inspect.signature(self.function)
         self.parameters = _arguments.parameters(self.rule, self.signature)
-        self.shortcuts = Shortcuts(self.rule, self.signature, self.parameters)
+        self.shortcuts = OpShortcuts(self.rule, self.signature, self.parameters, _ranges.passes)
         # The blocks of a model are traced on the same shapes many times.
         self._remembered = functools.lru_cache(_MOST_VERDICTS)(
             lambda **given: self._judge(self.rule, Constraints(), given)
@@ -87,7 +87,7 @@ class CheckedOp:
             if added:
                 tying.adopt(check := added)
         if is_dense and is_eager:
-            self.shortcuts.learn(args, kwargs, given)
+            self.shortcuts.learn(arguments, given)
         with tying.guarded_by(check):
             return self.function(*args, **kwargs)
 

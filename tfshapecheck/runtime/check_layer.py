@@ -23,6 +23,7 @@ from tfshapecheck.runtime import (
     private,
 )
 from tfshapecheck.runtime.eager import readers
+from tfshapecheck.runtime.state import State
 from tfshapecheck.spec import stored
 from tfshapecheck.spec.contract import Contract, Where
 from tfshapecheck.spec.tree import Node, SpecLike, to_node
@@ -53,7 +54,7 @@ class _Check:
         def site() -> Site:
             return Site(keras_objects.subject("Check", layer), self.location, callers.here(), True)
 
-        return checking.run(contract, arguments, [root, ()], callers.once(site)).tied(inputs)
+        return checking.run(contract, arguments, State(root), callers.once(site)).tied(inputs)
 
 
 @functools.cache

@@ -17,14 +17,14 @@ from tfshapecheck.runtime import (
     value_specs,
     values,
 )
+from tfshapecheck.runtime.eager.contracts import FastPathState
 from tfshapecheck.runtime.graph import recording
 from tfshapecheck.runtime.graph.enforcing import NOTHING_OPEN, enforce
 from tfshapecheck.runtime.layout import Verdict
 from tfshapecheck.runtime.observe import Observer
-from tfshapecheck.runtime.shortcuts import Stage
 from tfshapecheck.runtime.sizes import materialize
 from tfshapecheck.runtime.sources import Source
-from tfshapecheck.runtime.state import Known, State, current_graph, known
+from tfshapecheck.runtime.state import GraphBindings, State, current_graph
 from tfshapecheck.runtime.walk import Matched, Walk
 from tfshapecheck.spec.contract import Contract, unresolved_error
 
@@ -38,11 +38,11 @@ class Outcome(NamedTuple):
     walk: Walk
     verdict: Verdict
     sources: Sequence[Source]
-    earlier: Known
+    earlier: GraphBindings
 
     @property
     def placeholders(self) -> list[Matched]:
-        return [one for one in self.walk.matched if keras_objects.is_placeholder(one.held.value)]
+        return [one for one in self.walk.matched if keras_objects.is_placeholder(one.named.value)]
 
     def tied(self, value: T) -> T:
         return value if self.op is None else tying.tied(value, self.op, self.walk.containers)
@@ -55,10 +55,10 @@ def run(
 
     `site` may be called several times: see `callers.once`.
     """
-    graph, earlier = current_graph(), known(state)
-    stage = state[0] if isinstance(state[0], Stage) else None
+    graph, earlier = current_graph(), state.visible()
+    path = state.bindings if isinstance(state.bindings, FastPathState) else None
     anchor = recording.anchor(graph)
-    first = _check(contract, arguments, earlier, site, stage.slot_count if stage else 0, 0)
+    first = _check(contract, arguments, earlier, site, path.slot_count if path else 0, 0)
     recording.record(graph, anchor, contract, state, first, site)
     outcomes = [first]
     for replica in range(1, max(first.walk.replica_count, 1 + len(earlier.other_replicas))):
@@ -67,15 +67,14 @@ def run(
             outcome = _check(contract, arguments, own, site, 0, replica)
         outcomes.append(outcome._replace(op=outcome.op or outcomes[-1].op))
     can_learn = graph is None and not first.sources and config.ACTIVE.get().on
-    if stage and can_learn and (following := stage.learn(contract, first.walk, state[1])):
-        state[:] = following
+    if path and can_learn and (following := path.learn(contract, first.walk, state.slots)):
+        state.bindings, state.slots = following
     elif any(one.verdict.knowledge.adds_to(one.earlier.knowledge) for one in outcomes):
         outer = earlier.outer if earlier.graph is graph else earlier
-        others = [Known(one.verdict.knowledge, one.sources) for one in outcomes[1:]]
+        others = [GraphBindings(one.verdict.knowledge, one.sources) for one in outcomes[1:]]
         placeholders = [*earlier.placeholders, *first.placeholders]
-        state[:] = (
-            Known(first.verdict.knowledge, first.sources, graph, outer, others, placeholders),
-            None,
+        state.bindings = GraphBindings(
+            first.verdict.knowledge, first.sources, graph, outer, others, placeholders
         )
     return first._replace(op=outcomes[-1].op)
 
@@ -83,7 +82,7 @@ def run(
 def _check(
     contract: Contract,
     arguments: Sequence[Any],
-    earlier: Known,
+    earlier: GraphBindings,
     site: Callable[[], Site],
     first_slot: int,
     replica: int,
@@ -95,16 +94,20 @@ def _check(
     op, own_op, left_open = NOTHING_OPEN
     if settings.on:
         is_due = contract.complete and not verdict.need.failed and not knowledge.has_absent
-        if is_due and (error := unresolved_error(knowledge, contract.parameters)):
+        if is_due and (error := unresolved_error(knowledge, contract.readable)):
             raise error
         op, own_op, left_open = enforce(verdict, observer.sources, site)
-    for held, allowed in value_specs.wanted(walk, knowledge) if settings.level == "all" else ():
+    for named, allowed in value_specs.wanted(walk, knowledge) if settings.level == "all" else ():
         with tying.after(op):
             low, high = (
-                materialize(limit, observer.sources) if isinstance(limit, terms.Term) else limit
+                materialize(limit, observer.sources, exact=True)
+                if isinstance(limit, terms.Term)
+                else limit
                 for limit in allowed[:2]
             )
-            added = values.check(held.value, allowed._replace(low=low, high=high), held.name, site)
+            added = values.check(
+                named.value, allowed._replace(low=low, high=high), named.name, site
+            )
         if added:
             tying.adopt(added)
             op = own_op = added

@@ -18,8 +18,8 @@ from tfshapecheck.runtime import (
     tying,
 )
 from tfshapecheck.runtime.checking import Outcome
+from tfshapecheck.runtime.eager.contracts import FastPathState
 from tfshapecheck.runtime.graph import recording
-from tfshapecheck.runtime.shortcuts import Stage
 from tfshapecheck.runtime.state import State, Unchecked, current_graph
 from tfshapecheck.spec.contract import Contract
 
@@ -32,9 +32,8 @@ class Guard:
         self.location = location
         self.entry = entry
         self.leave = leave
-        self.root = Stage()
+        self.root = FastPathState()
         self.shortcuts = self.root.shortcuts
-        self.unchecked = Unchecked(entry)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Guard, (self.name, self.location, self.entry, self.leave)
@@ -66,8 +65,8 @@ class Guard:
     ) -> tuple[State, Outcome | None]:
         """Checks the arguments, and starts the call's state."""
         if not config.ACTIVE.get().on:
-            return [self.unchecked, arguments], None
-        state = [self.root, ()]
+            return State(Unchecked(self.entry, arguments)), None
+        state = State(self.root)
         site = site or callers.once(functools.partial(self._site, arguments))
         return state, checking.run(self.entry, arguments, state, site)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from tfshapecheck.runtime import config, private
 from tfshapecheck.runtime.dtypes import require_dtypes
-from tfshapecheck.runtime.shortcuts import Stage
+from tfshapecheck.runtime.eager.contracts import FastPathState
 from tfshapecheck.spec import contract as contracts
 from tfshapecheck.spec.contract import Contract
 from tfshapecheck.spec.tree import to_node
@@ -16,8 +16,8 @@ from tfshapecheck.spec.tree import to_node
 
 def contract_for(
     spec: Any, where: Any, name: str, keywords: Iterable[str], alone: bool
-) -> tuple[Contract, Stage]:
-    """The contract, and the stage from which its shortcuts start."""
+) -> tuple[Contract, FastPathState]:
+    """The contract, and the state from which its shortcuts start."""
     try:
         kind = type(spec)
         key = (dict, *spec.items()) if kind is dict else tuple(spec) if kind is list else spec
@@ -32,7 +32,7 @@ def contract_for(
         return _cached(to_node(spec), _frozen(where), name, alone, *keywords)
 
 
-def is_settled(contract: Contract, root: Stage, arguments: Sequence[Any]) -> bool:
+def is_settled(contract: Contract, root: FastPathState, arguments: Sequence[Any]) -> bool:
     """Whether a check that shares no names is off, or passes by a shortcut."""
     return not config.ACTIVE.get().on or bool(
         not private.GRAPHS.stack and root.shortcuts[contract]((), *arguments)
@@ -57,7 +57,7 @@ def _thawed(key: Any) -> Any:
 @functools.lru_cache(maxsize=1024)
 def _cached(
     spec: Any, where: Any, name: str, alone: bool, *keywords: str
-) -> tuple[Contract, Stage]:
+) -> tuple[Contract, FastPathState]:
     contract = contracts.inline(to_node(_thawed(spec)), where, str(name), keywords, alone)
-    require_dtypes(contract.tips())
-    return contract, Stage()
+    require_dtypes(contract.leaf_specs())
+    return contract, FastPathState()

@@ -27,9 +27,9 @@ def routed(value: T, outcome: Outcome) -> T:
     if not own or not config.ACTIVE.get().on:
         return value
     matched = [*own, *(outcome.earlier.placeholders if outcome.verdict.need.deferred else ())]
-    names = [one.held.name for one in matched]
+    names = [one.named.name for one in matched]
     keys = [name if names.count(name) == 1 else f"{name}_{i}" for i, name in enumerate(names)]
-    tensors = [one.held.value for one in matched]
+    tensors = [one.named.value for one in matched]
     layer = _layer(dict(zip(keys, (one.spec for one in matched), strict=True)), names, outcome)
     if len(tensors) == 1:
         outputs = [layer(tensors[0])]
@@ -73,5 +73,5 @@ def _layer(specs: dict[str, Spec], names: list[str], outcome: Outcome) -> Any:
             and all(type(size) is int for size in tf.nest.flatten(binding.value))
         ):
             sizes[variable.key.lstrip("*")] = binding.value
-    is_legacy = keras_objects.is_legacy(outcome.placeholders[0].held.value)
+    is_legacy = keras_objects.is_legacy(outcome.placeholders[0].named.value)
     return layer_class("tf_keras" if is_legacy else "keras")(node, where=where, **sizes)

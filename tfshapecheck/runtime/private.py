@@ -47,9 +47,6 @@ context.context()  # which makes the first context
 # `GRAPHS.stack` is quicker still. While it is empty, nothing is being traced.
 GRAPHS = ops._default_graph_stack
 
-# Source for an eager tensor's shape. `.shape` keeps its answer, which is quicker to read again.
-EAGER_SHAPE_SOURCE = "{0}._shape_tuple() if (kept := {0}._tensor_shape) is None else kept._dims"
-
 # The tuple in a TensorShape, or None if its rank is unknown.
 sizes_of = operator.attrgetter("_dims")
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from tfshapecheck.runtime.callers import WRAPPER_NAME
-from tfshapecheck.runtime.state import State
+from tfshapecheck.runtime.state import State, Unchecked
 
 
 def within(state: State, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -34,8 +34,8 @@ def innermost() -> State | None:
 def _opened(guard: Any, variables: Mapping[str, Any]) -> State:
     """The state of a call, from the variables of its wrapper."""
     if ".unchecked" in variables:
-        return [guard.unchecked, variables[".unchecked"]]
+        return State(Unchecked(guard.entry, variables[".unchecked"]))
     path = variables[".path"]
     if ".slots" in variables:
-        return [path, variables[".slots"]]
-    return [path, tuple(variables[f".v{index}"] for index in range(path.slot_count))]
+        return State(path, variables[".slots"])
+    return State(path, tuple([variables[f".v{index}"] for index in range(path.slot_count)]))

@@ -24,8 +24,13 @@ _ARITHMETIC = {
 }
 
 
-def materialize(value: terms.Size | terms.Shape, sources: Sequence[Source]) -> Any:
-    """Ints where known, and otherwise int32 tensors. A size given as a tensor is that tensor."""
+def materialize(
+    value: terms.Size | terms.Shape, sources: Sequence[Source], exact: bool = False
+) -> Any:
+    """Ints where known, and otherwise int32 tensors. A size given as a tensor is that tensor.
+
+    If `exact`, what is computed from a given tensor of 64 bits is an int64.
+    """
     if isinstance(value, int):
         return value
     if isinstance(value, tuple):
@@ -35,8 +40,13 @@ def materialize(value: terms.Size | terms.Shape, sources: Sequence[Source]) -> A
     if any(isinstance(source, Unreadable) for source in inputs):
         raise SpecError("Keras does not know this size yet; read it in a layer's call")
 
-    def int32(operand: terms.Size) -> Any:
-        return tf.cast(materialize(operand, sources), tf.int32)
+    is_wide = exact and any(
+        not isinstance(source, ShapeOf) and source.tensor.dtype.size == 8 for source in inputs
+    )
+    dtype = tf.int64 if is_wide else tf.int32
+
+    def typed(operand: terms.Size) -> Any:
+        return tf.cast(materialize(operand, sources, exact), dtype)
 
     # Plain ops where they will do, since TFLite and TensorFlow's optimizers know those.
     match value.op, value.args:
@@ -44,9 +54,9 @@ def materialize(value: terms.Size | terms.Shape, sources: Sequence[Source]) -> A
             (source,) = inputs
             return tf.shape(source.tensor) if isinstance(source, ShapeOf) else source.tensor
         case "dim", [terms.Term(op="vector") as vector, int(axis)]:
-            return int32(vector)[axis]
+            return typed(vector)[axis]
         case op, [a, b] if op in _ARITHMETIC and (isinstance(b, int) or op not in ("div", "mod")):
-            return _ARITHMETIC[op](int32(a), int32(b))
-    result = tf.cast(stock.emit_value(compiled.program, inputs), tf.int32)
+            return _ARITHMETIC[op](typed(a), typed(b))
+    result = tf.cast(stock.emit_value(compiled.program, inputs), dtype)
     result.set_shape([None] if value.op in terms.VECTORS else [])
     return result

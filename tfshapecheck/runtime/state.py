@@ -11,32 +11,28 @@ import tensorflow as tf
 from tfshapecheck.core.constraints import Constraints
 from tfshapecheck.core.knowledge import NOTHING, Knowledge
 from tfshapecheck.runtime import private
+from tfshapecheck.runtime.eager.contracts import FastPathState, Shortcuts, Slots
 from tfshapecheck.runtime.observe import Observer
-from tfshapecheck.runtime.shortcuts import NO_SHORTCUTS, Stage
 from tfshapecheck.runtime.sources import Source
 from tfshapecheck.runtime.walk import Matched, Walk
 from tfshapecheck.spec.contract import Contract
 
-# A list, since nothing else is as quick to make:
-#   [Stage, slots]           after checks that were all eager;
-#   [Known, None]            after any others;
-#   [Unchecked, arguments]   in a call at level "off", until someone asks.
-State = list[Any]
+_NO_SHORTCUTS = Shortcuts()
 
 
 @dataclass(frozen=True)
-class Known:
+class GraphBindings:
     """Knowledge that holds in one graph, and in the branches and loops inside it."""
 
     knowledge: Knowledge
     sources: Sequence[Source] = ()
     graph: tf.Graph | None = None
-    outer: Known | None = None
-    other_replicas: Sequence[Known] = ()  # each replica binds names of its own
+    outer: GraphBindings | None = None
+    other_replicas: Sequence[GraphBindings] = ()  # each replica binds names of its own
     placeholders: Sequence[Matched] = ()  # the Keras placeholders among the knowledge's rows
-    shortcuts: ClassVar = NO_SHORTCUTS
+    shortcuts: ClassVar = _NO_SHORTCUTS
 
-    def visible_from(self, graph: tf.Graph | None) -> Known:
+    def visible_from(self, graph: tf.Graph | None) -> GraphBindings:
         """Without what a branch or a loop has bound, once that has been left."""
         graphs = {None, graph}
         while isinstance(graph, private.FuncGraph):
@@ -51,22 +47,30 @@ class Known:
 
 @dataclass(frozen=True)
 class Unchecked:
+    """A call at level "off", whose arguments bind their names only if someone asks."""
+
     contract: Contract
-    shortcuts: ClassVar = NO_SHORTCUTS
+    arguments: Sequence[Any]
+    shortcuts: ClassVar = _NO_SHORTCUTS
 
 
-def known(state: State) -> Known:
-    """What `state` holds, as far as the current graph may use it."""
-    head, rest = state
-    if isinstance(head, Stage):
-        return Known(head.knowledge(rest))
-    if isinstance(head, Unchecked):
-        observer = Observer(Constraints())
-        walk = Walk(head.contract, rest, observer)
-        knowledge = walk.layout.solve(NOTHING, observer.need, walk.slots)
-        state[:] = Known(knowledge, observer.sources), None
-    visible: Known = state[0].visible_from(current_graph())
-    return visible
+@dataclass(slots=True, eq=False)
+class State:
+    """What a call or a scope has bound so far. Each check that passes moves it on."""
+
+    bindings: FastPathState | GraphBindings | Unchecked
+    slots: Slots = ()  # the shapes and sizes that a FastPathState refers to
+
+    def visible(self) -> GraphBindings:
+        """The bindings, as far as the current graph may use them."""
+        if isinstance(self.bindings, FastPathState):
+            return GraphBindings(self.bindings.knowledge(self.slots))
+        if isinstance(self.bindings, Unchecked):
+            observer = Observer(Constraints())
+            walk = Walk(self.bindings.contract, self.bindings.arguments, observer)
+            knowledge = walk.layout.solve(NOTHING, observer.need, walk.slots)
+            self.bindings = GraphBindings(knowledge, observer.sources)
+        return self.bindings.visible_from(current_graph())
 
 
 def current_graph() -> tf.Graph | None:

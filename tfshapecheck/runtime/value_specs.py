@@ -16,21 +16,21 @@ from tfshapecheck.spec.values import Finite, Limit, Within
 
 
 class Wanted(NamedTuple):
-    held: NamedValue
+    named: NamedValue
     allowed: values.Allowed  # with limits that may still be terms
 
 
 def wanted(walk: Walk, knowledge: Knowledge) -> Iterator[Wanted]:
-    for held, spec in walk.matched:
-        for condition in () if keras_objects.is_placeholder(held.value) else spec.values:
+    for named, spec in walk.matched:
+        for condition in () if keras_objects.is_placeholder(named.value) else spec.values:
             if isinstance(condition, Finite):
-                yield Wanted(held, values.Allowed(finite=True))
+                yield Wanted(named, values.Allowed(finite=True))
                 continue
             low, high = (
                 _limit(end, condition, knowledge) for end in (condition.low, condition.high)
             )
             if low is not None or high is not None:
-                yield Wanted(held, values.Allowed(low, high, condition.closed))
+                yield Wanted(named, values.Allowed(low, high, condition.closed))
 
 
 def passes(value: Any, *allowed: Any) -> bool:

@@ -27,13 +27,13 @@ from tfshapecheck.spec.tree import (
     Node,
     Optional,
     Spec,
-    tips,
+    leaf_specs,
     to_node,
 )
 
 
 class Matched(NamedTuple):
-    held: NamedValue
+    named: NamedValue
     spec: Spec
 
 
@@ -73,7 +73,7 @@ class Walk:
         self._replica = replica
         self._samples = samples
         self._arguments = [
-            self._held(value, name.lstrip(), f"a{index}")
+            self._named(value, name, f"a{index}")
             for index, (name, value) in enumerate(zip(contract.parameters, arguments, strict=True))
         ]
         self._holds_shapes = contract.may_hold_shapes and keras_objects.is_a(arguments[0], "Layer")
@@ -88,30 +88,30 @@ class Walk:
                 if isinstance(variable, Reference):
                     self._read(variable)
 
-    def _visit(self, node: Node, held: NamedValue) -> None:
+    def _visit(self, node: Node, named: NamedValue) -> None:
         match node:
             case Spec():
-                self._leaf(node, held)
+                self._leaf(node, named)
             case Optional(inner):
-                if held.value is None:
-                    self._absent(f"{held.source} is None")
+                if named.value is None:
+                    self._absent(f"{named.source} is None")
                 else:
                     if not isinstance(inner, Spec):  # a leaf's own test rules None out
-                        self.guards.expect(f"{held.source} is not None")
-                    self._visit(inner, held)
+                        self.guards.expect(f"{named.source} is not None")
+                    self._visit(inner, named)
             case Items(items):
-                self._items(items, held)
+                self._items(items, named)
             case Fields(fields):
-                self._fields(fields, held)
+                self._fields(fields, named)
             case Each(inner):
-                self._each(inner, held)
+                self._each(inner, named)
             case Computed():
-                self._visit(self._compute(node), held)
+                self._visit(self._compute(node), named)
 
-    def _leaf(self, spec: Spec, held: NamedValue) -> None:
+    def _leaf(self, spec: Spec, named: NamedValue) -> None:
         for reference in spec.references:
             self._read(reference)
-        value, pattern, guards = held.value, spec.pattern, self.guards
+        value, pattern, guards = named.value, spec.pattern, self.guards
         try:
             if self._is_shape(value):
                 shape, ragged = self._observer.declared(value)
@@ -119,23 +119,23 @@ class Walk:
                 if isinstance(value, tf.IndexedSlices) and value.dense_shape is None:
                     value, pattern = value.values, observe.without_first_size(pattern)
                     self.layout.has_absent, guards.is_sufficient = True, False
-                shape, ragged = self._observer.observe(value, held.name)
+                shape, ragged = self._observer.observe(value, named.name)
         except Unfit as unfit:
             advice = "; to allow that, use sc.optional" if value is None else ""
-            self._fail(held.name, f"{unfit}{advice}")
+            self._fail(named.name, f"{unfit}{advice}")
             return
         reader = ""
         if guards.is_sufficient:
             guards.is_sufficient = not ragged and not keras_objects.is_placeholder(value)
-            guards.expect_type(held)
-            reader = readers.shape_source(value, held.source, guards)
+            guards.expect_type(named)
+            reader = readers.shape_source(value, named.source, guards)
         slot = self._slot(shape, reader)
-        self.layout.leaves.append(Leaf(held.name, pattern, slot))
-        self.matched.append(Matched(held, spec))
+        self.layout.leaves.append(Leaf(named.name, pattern, slot))
+        self.matched.append(Matched(named, spec))
         if ragged:
             self.layout.ragged[slot] = ragged
         if spec.dtypes is not None and not self._is_shape(value):
-            self._dtype(spec.dtypes, held)
+            self._dtype(spec.dtypes, named)
 
     def _is_shape(self, value: Any) -> bool:
         return self._holds_shapes and (
@@ -143,90 +143,90 @@ class Walk:
             or (nests.is_sequence(value) and all(isinstance(size, int | None) for size in value))
         )
 
-    def _dtype(self, wanted: Sequence[Any], held: NamedValue) -> None:
+    def _dtype(self, wanted: Sequence[Any], named: NamedValue) -> None:
         guards = self.guards
-        if problem := dtypes.mismatch(held.value, wanted):
-            self._fail(held.name, problem)
-        elif type(held.value) is private.EagerTensor:
-            guards.expect(f"{held.source}.dtype is {guards.constant(held.value.dtype)}")
+        if problem := dtypes.mismatch(named.value, wanted):
+            self._fail(named.name, problem)
+        elif type(named.value) is private.EagerTensor:
+            guards.expect(f"{named.source}.dtype is {guards.constant(named.value.dtype)}")
         else:
-            seen = guards.constant(dtypes.dtype_of(held.value))
-            guards.expect(f"{guards.call(dtypes.dtype_of, held.source)} is {seen}")
+            seen = guards.constant(dtypes.dtype_of(named.value))
+            guards.expect(f"{guards.call(dtypes.dtype_of, named.source)} is {seen}")
 
-    def _items(self, items: Sequence[Node], held: NamedValue) -> None:
-        parts = None if isinstance(held.value, Mapping) else nests.children(held.value)
+    def _items(self, items: Sequence[Node], named: NamedValue) -> None:
+        parts = None if isinstance(named.value, Mapping) else nests.children(named.value)
         if parts is None or len(parts) != len(items):
-            found = f"is {described(held.value)}" if parts is None else f"has {len(parts)} items"
+            found = f"is {described(named.value)}" if parts is None else f"has {len(parts)} items"
             advice = '; the axes of one tensor are one text, as in "b t"'
-            ending = advice if tf.is_tensor(held.value) else ""
-            self._fail(held.name, f"{found}, but its spec is a list of {len(items)}{ending}")
+            ending = advice if tf.is_tensor(named.value) else ""
+            self._fail(named.name, f"{found}, but its spec is a list of {len(items)}{ending}")
             return
-        self._expect_parts(held)
+        self._expect_parts(named)
         for node, part in zip(items, parts, strict=True):
-            self._visit(node, self._child(held, part))
+            self._visit(node, self._child(named, part))
 
-    def _fields(self, fields: Sequence[tuple[Any, Node]], held: NamedValue) -> None:
-        by_attribute = not isinstance(held.value, Mapping)
-        if held.value is None or isinstance(held.value, tf.Tensor | np.ndarray):
-            self._fail(held.name, f"is {described(held.value)}, but its spec is a dict")
+    def _fields(self, fields: Sequence[tuple[Any, Node]], named: NamedValue) -> None:
+        by_attribute = not isinstance(named.value, Mapping)
+        if named.value is None or isinstance(named.value, tf.Tensor | np.ndarray):
+            self._fail(named.name, f"is {described(named.value)}, but its spec is a dict")
             return
-        self.guards.expect_type(held)
-        self.containers.add(id(held.value))
+        self.guards.expect_type(named)
+        self.containers.add(id(named.value))
         for key, node in fields:
             constant = self.guards.constant(key)
             if by_attribute:
-                present = isinstance(key, str) and hasattr(held.value, key)
-                test = f"hasattr({held.source}, {constant})"
+                present = isinstance(key, str) and hasattr(named.value, key)
+                test = f"hasattr({named.source}, {constant})"
             else:
-                present, test = key in held.value, f"{constant} in {held.source}"
+                present, test = key in named.value, f"{constant} in {named.source}"
             if present:
                 self.guards.expect(test)
-                self._visit(node, self._child(held, Child(key, by_attribute)))
+                self._visit(node, self._child(named, Child(key, by_attribute)))
             elif node is None or isinstance(node, Optional):
                 self._absent(f"not {test}")
             else:
-                others = [str(part.key) for part in nests.children(held.value) or ()]
+                others = [str(part.key) for part in nests.children(named.value) or ()]
                 advice = did_you_mean(str(key), others)
                 what = "field" if by_attribute else "key"
-                self._fail(held.name, f"has no {what} {key}{f'. {advice}' if advice else ''}")
+                self._fail(named.name, f"has no {what} {key}{f'. {advice}' if advice else ''}")
 
-    def _each(self, node: Node, held: NamedValue) -> None:
+    def _each(self, node: Node, named: NamedValue) -> None:
         inner = node.node if isinstance(node, Optional) else node
         to_leaves = not isinstance(inner, Fields | Items | Each)
-        is_leaf = to_leaves and (self._is_shape(held.value) or observe.has_own_shape(held.value))
-        parts = None if is_leaf else nests.children(held.value)
+        is_leaf = to_leaves and (self._is_shape(named.value) or observe.has_own_shape(named.value))
+        parts = None if is_leaf else nests.children(named.value)
         item = Each(node) if to_leaves else node
-        if parts and self._samples and isinstance(held.value, list | tuple | dict):
-            self._sample(item, held)
+        if parts and self._samples and isinstance(named.value, list | tuple | dict):
+            self._sample(item, named)
         elif parts is not None:
-            self._expect_parts(held)
+            self._expect_parts(named)
             self.layout.has_absent |= not parts
             for part in parts:
-                self._visit(item, self._child(held, part))
+                self._visit(item, self._child(named, part))
         elif not to_leaves:
-            self._fail(held.name, f"is {described(held.value)}, which has no items")
+            self._fail(named.name, f"is {described(named.value)}, which has no items")
         else:
             if not isinstance(node, Spec):
-                self.guards.expect_type(held)
-            self._visit(node, held)
+                self.guards.expect_type(named)
+            self._visit(node, named)
 
-    def _sample(self, node: Node, held: NamedValue) -> None:
-        self.guards.expect_type(held)
-        items = held._replace(name=f"{held.name}[0]")
-        if isinstance(held.value, dict):  # whose keys may be others next time
+    def _sample(self, node: Node, named: NamedValue) -> None:
+        self.guards.expect_type(named)
+        items = named._replace(name=f"{named.name}[0]")
+        if isinstance(named.value, dict):  # whose keys may be others next time
             items = NamedValue(
-                held.value.values(), f"the first of {held.name}", f"{held.source}.values()"
+                named.value.values(), f"the first of {named.name}", f"{named.source}.values()"
             )
         self.repeats.append(Repeat(node, items))
         first = self.guards.assign(f"next(iter({items.source}))")
-        self._visit(node, self._held(next(iter(items.value)), items.name, first))
+        self._visit(node, self._named(next(iter(items.value)), items.name, first))
 
     def _compute(self, computed: Computed) -> Node:
         asked = {name: self._argument(name) for name in computed.parameters}
-        spec = computed.function(**{name: held.value for name, held in asked.items()})
+        spec = computed.function(**{name: named.value for name, named in asked.items()})
         node = to_node(spec)
-        require_arguments(tips(node), (), self._contract.parameters)
-        dtypes.require_dtypes(tips(node))
+        require_arguments(leaf_specs(node), (), self._contract.parameters)
+        dtypes.require_dtypes(leaf_specs(node))
         call = self.guards.call(computed.function, *(f"{k}={v.source}" for k, v in asked.items()))
         self.guards.expect(f"{call} == {self.guards.constant(copy.deepcopy(spec))}")
         return node
@@ -235,39 +235,43 @@ class Walk:
         if reference.key in self._references:
             return
         self._references.add(reference.key)
-        held = self._argument(reference.argument)
-        if held.value is None and reference.argument in self._contract.may_be_none:
-            self._absent(f"{held.source} is None")
+        named = self._argument(reference.argument)
+        if named.value is None and reference.argument in self._contract.may_be_none:
+            self._absent(f"{named.source} is None")
         else:
             self._give(
-                reference.key, references.follow(reference, held, self._observer, self.guards)
+                reference.key, references.follow(reference, named, self._observer, self.guards)
             )
 
-    def _give(self, key: str, held: NamedValue) -> None:
+    def _give(self, key: str, named: NamedValue) -> None:
         value: Size | Shape
         try:
             if key.startswith("*"):
-                value = self._observer.sizes(held.value, holes=key.endswith("}"))
+                value = self._observer.sizes(named.value, holes=key.endswith("}"))
                 self.guards.is_sufficient &= isinstance(value, tuple) and None not in value
-                reader = self.guards.call(readers.known_sizes, held.source)
+                reader = self.guards.call(readers.known_sizes, named.source)
             else:
-                value = self._observer.size(held.value)
+                value = self._observer.size(named.value)
                 slow = self.guards.call(readers.known_size, "given")
-                reader = f"given if type(given := {held.source}) is int else {slow}"
+                reader = f"given if type(given := {named.source}) is int else {slow}"
         except Unfit as unfit:
-            self._fail(held.name, str(unfit))
+            self._fail(named.name, str(unfit))
         else:
             self.layout.given[key] = self._slot(value, reader)
 
     def _argument(self, name: str) -> NamedValue:
-        return self._arguments[self._contract.parameters.index(name)]
+        return self._arguments[self._contract.parameters.index(name, self._contract.is_inline)]
 
-    def _child(self, held: NamedValue, child: Child) -> NamedValue:
+    def _child(self, named: NamedValue, child: Child) -> NamedValue:
         key = self.guards.constant(child.key)
-        access = f"getattr({held.source}, {key})" if child.by_attribute else f"{held.source}[{key}]"
-        return self._held(child.get(held.value), child.path(held.name), self.guards.assign(access))
+        access = (
+            f"getattr({named.source}, {key})" if child.by_attribute else f"{named.source}[{key}]"
+        )
+        return self._named(
+            child.get(named.value), child.path(named.name), self.guards.assign(access)
+        )
 
-    def _held(self, value: Any, name: str, source: str) -> NamedValue:
+    def _named(self, value: Any, name: str, source: str) -> NamedValue:
         if isinstance(value, tf.distribute.DistributedValues) and not tf.is_tensor(value):
             self.replica_count, self.guards.is_sufficient = len(value.values), False
             return NamedValue(
@@ -284,13 +288,15 @@ class Walk:
         self.layout.has_absent = True
         self.guards.expect(test)
 
-    def _expect_parts(self, held: NamedValue) -> None:
-        self.containers.add(id(held.value))
-        self.guards.expect_type(held)
-        if isinstance(held.value, Mapping):
-            self.guards.expect(f"tuple({held.source}) == {self.guards.constant(tuple(held.value))}")
-        elif nests.is_sequence(held.value):
-            self.guards.expect(f"len({held.source}) == {len(held.value)}")
+    def _expect_parts(self, named: NamedValue) -> None:
+        self.containers.add(id(named.value))
+        self.guards.expect_type(named)
+        if isinstance(named.value, Mapping):
+            self.guards.expect(
+                f"tuple({named.source}) == {self.guards.constant(tuple(named.value))}"
+            )
+        elif nests.is_sequence(named.value):
+            self.guards.expect(f"len({named.source}) == {len(named.value)}")
 
     def _fail(self, name: str, problem: str) -> None:
         self._observer.need.require(False, name, " ", problem)

@@ -80,8 +80,8 @@ def finish(
     checks: Guard, opened: list[State], start: Any, arguments: Sequence[Any], result: Any
 ) -> Any:
     """Checks a result, against the names that the body may have added to."""
-    state = opened[0] if opened else [*start]
-    if state[0].shortcuts[checks.leave](state[1], *arguments, result):
+    state = opened[0] if opened else State(*start)
+    if checks.leave and state.bindings.shortcuts[checks.leave](state.slots, *arguments, result):
         return result
     return checks.finish(state, arguments, result)
 

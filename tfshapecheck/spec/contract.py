@@ -14,7 +14,7 @@ from tfshapecheck.core.knowledge import NOTHING, Knowledge
 from tfshapecheck.core.patterns import Comparison, Name, Reference, Run, Span, Variable, variables
 from tfshapecheck.core.solver import solve
 from tfshapecheck.spec.parser import parse_where
-from tfshapecheck.spec.tree import Computed, Node, Optional, Spec, SpecLike, tips, to_node
+from tfshapecheck.spec.tree import Computed, Node, Optional, Spec, SpecLike, leaf_specs, to_node
 
 Where: TypeAlias = str | Sequence[str] | None
 
@@ -38,21 +38,34 @@ class Contract:
     may_hold_shapes: bool = False
     # Whether the last value is one of the items that another contract's `each` describes.
     is_of_an_item: bool = False
+    # Whether the first parameter only labels the value of an inline check.
+    is_inline: bool = False
+
+    @property
+    def readable(self) -> tuple[str, ...]:
+        """The parameters that a spec may refer to."""
+        return self.parameters[self.is_inline :]
 
     def of_an_item(self, node: Node) -> Contract:
         """The contract of one more value alone, whose spec may read the others."""
         parameters, specs = (*self.parameters, "an item"), ((len(self.parameters), node),)
-        return Contract(parameters, specs, may_be_none=self.may_be_none, is_of_an_item=True)
+        return Contract(
+            parameters,
+            specs,
+            may_be_none=self.may_be_none,
+            is_of_an_item=True,
+            is_inline=self.is_inline,
+        )
 
-    def tips(self) -> Iterator[Spec | Computed]:
-        return (tip for _, node in self.specs for tip in tips(node))
+    def leaf_specs(self) -> Iterator[Spec | Computed]:
+        return (leaf for _, node in self.specs for leaf in leaf_specs(node))
 
     def variables(self) -> Iterator[Variable]:
-        for tip in self.tips():
-            if isinstance(tip, Spec):
-                for axis in tip.pattern.axes:
+        for leaf in self.leaf_specs():
+            if isinstance(leaf, Spec):
+                for axis in leaf.pattern.axes:
                     yield from variables(axis)
-                for limit in tip.limits:
+                for limit in leaf.limits:
                     yield from variables(limit)
         for comparison in self.where:
             yield from variables(comparison)
@@ -96,7 +109,7 @@ def for_function(
     )
     contracts = [entry, leave] if leave else [entry]
     for contract in contracts:
-        require_arguments(contract.tips(), contract.where, parameters)
+        require_arguments(contract.leaf_specs(), contract.where, parameters)
     _require_resolvable(contracts)
     return entry, leave
 
@@ -107,7 +120,7 @@ def for_arguments(
     """The contract of some values that no function's signature describes."""
     nodes = tuple((parameters.index(name), to_node(spec)) for name, spec in specs.items())
     contract = Contract(parameters, nodes, _comparisons(where), last=True)
-    require_arguments(contract.tips(), contract.where, parameters)
+    require_arguments(contract.leaf_specs(), contract.where, parameters)
     _require_resolvable([contract])
     return contract
 
@@ -115,9 +128,9 @@ def for_arguments(
 def inline(node: Node, where: Where, name: str, keywords: tuple[str, ...], alone: bool) -> Contract:
     """The contract of one value. It is `alone` if no scope can supply or receive its names."""
     draft = Contract((), ((0, node),), _comparisons(where))
-    if any(isinstance(tip, Computed) for tip in draft.tips()):
+    if any(isinstance(leaf, Computed) for leaf in draft.leaf_specs()):
         raise SpecError("a callable spec needs a function's arguments; here, pass what it returns")
-    require_arguments(draft.tips(), draft.where, keywords)
+    require_arguments(draft.leaf_specs(), draft.where, keywords)
     used = list(draft.variables())
     names = dict.fromkeys(variable.key for variable in used if isinstance(variable, Name))
     sizes = tuple(
@@ -131,8 +144,8 @@ def inline(node: Node, where: Where, name: str, keywords: tuple[str, ...], alone
         if keyword not in read and keyword not in names and f"*{keyword}" not in names:
             advice = did_you_mean(keyword, (key.lstrip("*") for key in names))
             raise SpecError(f"the size {keyword} is given, but no spec uses it. {advice}".strip())
-    # No reference can start with a space, so none can mean the value itself.
-    contract = Contract((f" {name}", *keywords), draft.specs, draft.where, sizes, last=alone)
+    parameters = (name, *keywords)
+    contract = Contract(parameters, draft.specs, draft.where, sizes, last=alone, is_inline=True)
     if alone:
         _require_resolvable([contract])
     return contract
@@ -144,11 +157,11 @@ def require_arguments(
     """Refuses a reference or a callable that asks for an argument which does not exist."""
     references = [v for comparison in where for v in variables(comparison)]
     known = f"The arguments are {', '.join(parameters)}." if parameters else "Pass it as a keyword."
-    for tip in specs:
-        if isinstance(tip, Spec):
-            references += tip.references
+    for leaf in specs:
+        if isinstance(leaf, Spec):
+            references += leaf.references
             continue
-        for name in tip.parameters:
+        for name in leaf.parameters:
             if name not in parameters:
                 advice = did_you_mean(name, parameters) or known
                 raise SpecError(f"a callable spec asks for {name}, which is no argument. {advice}")
@@ -182,8 +195,8 @@ def unresolved_error(knowledge: Knowledge, parameters: Sequence[str]) -> SpecErr
 
 def _require_resolvable(contracts: Sequence[Contract]) -> None:
     """Runs the evaluator on shapes of which nothing is known, to see what it leaves waiting."""
-    ends = [tip for contract in contracts for tip in contract.tips()]
-    specs = [tip for tip in ends if isinstance(tip, Spec)]
+    ends = [leaf for contract in contracts for leaf in contract.leaf_specs()]
+    specs = [leaf for leaf in ends if isinstance(leaf, Spec)]
     if len(specs) < len(ends):
         return  # what a callable returns may bind the rest; each call is judged instead
     keys = [key for contract in contracts for _, key in contract.sizes]
@@ -198,7 +211,7 @@ def _require_resolvable(contracts: Sequence[Contract]) -> None:
     # A limit on values needs its names just as a comparison does.
     limits = [Comparison("==", one, one, Span("", 0, 0)) for spec in specs for one in spec.limits]
     knowledge = solve(NOTHING, Constraints(), rows, [*contracts[0].where, *limits], given)
-    if error := unresolved_error(knowledge, contracts[0].parameters):
+    if error := unresolved_error(knowledge, contracts[0].readable):
         raise error
 
 

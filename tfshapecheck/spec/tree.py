@@ -137,16 +137,16 @@ def to_node(spec: object, depth: int = 0) -> Node:
     )
 
 
-def tips(node: Node) -> Iterator[Spec | Computed]:
+def leaf_specs(node: Node) -> Iterator[Spec | Computed]:
     """The specs and callables at the ends of a tree."""
     match node:
         case Spec() | Computed():
             yield node
         case Optional(inner) | Each(inner):
-            yield from tips(inner)
+            yield from leaf_specs(inner)
         case Fields(fields):
             for _, child in fields:
-                yield from tips(child)
+                yield from leaf_specs(child)
         case Items(items):
             for child in items:
-                yield from tips(child)
+                yield from leaf_specs(child)

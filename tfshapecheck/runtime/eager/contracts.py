@@ -126,7 +126,7 @@ class FastPathState:
                 return None
             source.expect(source.call(loop, repeat.items.source, all_slots, *arguments))
         all_slots = "slots" if following is self else all_slots
-        result = "True" if contract.last else f"[{source.constant(following)}, {all_slots}]"
+        result = "True" if contract.last else f"{source.constant(following)}, {all_slots}"
         earlier = f"earlier(slots, {', '.join(arguments)})"
         names = {**source.constants, "earlier": self.shortcuts[contract]}
         body = [*source.lines, f"return {result}"]

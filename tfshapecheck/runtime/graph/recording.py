@@ -59,10 +59,10 @@ def record(
             leaf.name,
             leaf.pattern.text,
             None if leaf.slot in walk.layout.ragged else _static(walk.slots[leaf.slot]),
-            _reference(held.value, graphs),
+            _reference(named.value, graphs),
             bool(spec.values),
         )
-        for leaf, (held, spec) in zip(walk.layout.leaves, walk.matched, strict=True)
+        for leaf, (named, spec) in zip(walk.layout.leaves, walk.matched, strict=True)
     ]
     left = dict.fromkeys(one.row.name if one.row else None for one in outcome.left_open)
     if None in left:  # which may also be about the parts of a value, such as a list's items
@@ -104,7 +104,7 @@ def _enclosing(graph: Any) -> list[Any]:
 def _kind(contract: Contract, site: Site) -> Kind:
     if contract.parameters[-1:] == (RESULT,):
         return Kind.RESULT
-    is_inline = contract.last or any(name.startswith(" ") for name in contract.parameters[:1])
+    is_inline = contract.last or contract.is_inline
     return (Kind.LASTING if site.is_outermost else Kind.INLINE) if is_inline else Kind.ENTRY
 
 
