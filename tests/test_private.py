@@ -184,33 +184,6 @@ def test_partly_known_shape():
     graph_of(body, tf.TensorSpec([], tf.int32))
 
 
-def test_keras_3_tests_an_input_spec_in_one_method():
-    layer, seen = keras.layers.Dense(1), []
-    layer.build((None, 2))
-    vars(layer)[private.INPUT_SPEC_METHOD] = seen.append
-    layer(tf.ones((1, 2)))
-    assert len(seen) == 1
-
-
-@pytest.mark.parametrize("library", ["keras", "tf_keras"])
-def test_the_insides_of_layers(library):
-    attention = pytest.importorskip(library).layers.MultiHeadAttention(2, 3)
-    assert private.attention_widths(attention) == {}
-    attention(tf.ones((1, 1, 4)), tf.ones((1, 1, 5)), tf.ones((1, 1, 6)))
-    assert private.attention_widths(attention) == {"heads": 2, "query": 4, "value": 5, "key": 6}
-    dense = next(layer for layer in private.sublayers(attention) if layer.name == "query")
-    assert vars(dense)[private.attribute_behind(dense, "kernel")] is dense.kernel
-
-
-@pytest.mark.parametrize("library", ["keras", "tf_keras"])
-def test_forget_new_weight(library):
-    layer = pytest.importorskip(library).layers.Layer()
-    layer.kernel = layer.add_weight(name="kernel", shape=(1,))
-    private.forget_new_weight(layer, layer.kernel, "kernel")
-    private.forget_new_weight(layer, layer.add_weight(name="kernel", shape=(2,)), "kernel")
-    assert [tuple(weight.shape) for weight in layer.weights] == [(1,)]
-
-
 def test_attributes_and_functions_survive_an_export(tmp_path):
     inner = tf.function(lambda x: -x, jit_compile=True)
 
@@ -237,14 +210,6 @@ def test_the_files_of_an_assert():
     files = [pathlib.Path(frame.filename).name for frame in op.traceback]
     inner = files[len(files) - files[::-1].index("test_private.py") :]
     assert next(file for file in inner if file not in private.WRAPPER_FILES) in private.ASSERT_FILES
-
-
-@pytest.mark.parametrize("library", ["keras", "tf_keras"])
-def test_model_inputs(library):
-    lib = pytest.importorskip(library)
-    inputs = {"a": lib.Input((1,))}
-    assert private.model_inputs(lib.Model(inputs, inputs["a"] * 2))["a"] is inputs["a"]
-    assert private.model_inputs(lib.layers.Dense(1)) is None
 
 
 def test_attributes_of_new_ops():

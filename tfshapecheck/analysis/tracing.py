@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterable
 from typing import Any
 
@@ -34,6 +35,7 @@ def verify(
             text such as `"b t 64"`, for a float32 tensor whose sizes have those names; or `sc.Spec`
             with a dtype. Any other value is passed as it is. None are needed for a concrete
             function, a function with an `input_signature`, or a model that knows its inputs.
+            A compiled model also takes those of its targets and sample weights, as `fit` does.
         batch: The name of the batch axis, if that is not `b`, `B` or `batch`.
         ignore: The kinds of finding to leave out.
 
@@ -47,11 +49,22 @@ def verify(
         )
     if not isinstance(batch, str | None):
         raise TypeError(f"batch must be the name of a size, not {described(batch)}")
-    return Silencer(ignore).applied(_report(fn, specs, batch))
+    silencer = Silencer(ignore)
+    return silencer.applied((_model_report if _is_layer(fn) else _report)(fn, specs, batch))
 
 
-def _report(fn: Any, specs: tuple[Any, ...], batch: str | None) -> Report:
-    name = getattr(fn, "name", None) if _is_layer(fn) else getattr(fn, "__name__", None)
+def _model_report(model: Any, specs: tuple[Any, ...], batch: str | None) -> Report:
+    """The report on inference, with the findings of training too."""
+    from tfshapecheck.keras import verifying  # on first use, since it imports Keras
+
+    specs = specs or verifying.input_specs(model)
+    reports = list(verifying.reports(model, len(specs), lambda f: _report(f, specs, batch, model)))
+    findings = dict.fromkeys(finding for report in reports for finding in report.findings)
+    return dataclasses.replace(reports[0], findings=tuple(findings))
+
+
+def _report(fn: Any, specs: tuple[Any, ...], batch: str | None, model: Any = None) -> Report:
+    name = getattr(fn, "__name__", None)
     try:
         concrete = _traced(fn, specs)
     except ValueError as error:
@@ -60,13 +73,13 @@ def _report(fn: Any, specs: tuple[Any, ...], batch: str | None) -> Report:
         raise
     must_compile = plain(concrete.function_def.attr, private.MUST_COMPILE)
     function = LiveFunction(
-        concrete.graph, must_compile or getattr(fn, "jit_compile", None) is True
+        concrete.graph, must_compile or getattr(model or fn, "jit_compile", None) is True
     )
     return analyse(
         function,
         name or (function.name if concrete is fn else type(fn).__name__),
         batch,
-        _is_layer(fn),
+        model is not None,
     )
 
 
@@ -77,12 +90,9 @@ def _is_layer(fn: Any) -> bool:
 def _traced(fn: Any, specs: tuple[Any, ...]) -> Any:
     if isinstance(fn, tf.types.experimental.ConcreteFunction) and not specs:
         return fn
-    if _is_layer(fn) and not specs:
-        specs = (_model_inputs(fn),)
     specs = tf.nest.map_structure(_without_placeholder, specs)
     if not isinstance(fn, private.Function):
-        target = fn
-        fn = tf.function(lambda *args: target(*args)) if _is_layer(fn) else tf.function(fn)
+        fn = tf.function(fn)
     leaves = tf.nest.flatten(specs)
     named = {
         index: Spec(leaf) if isinstance(leaf, str) else leaf
@@ -108,13 +118,6 @@ def _traced(fn: Any, specs: tuple[Any, ...]) -> Any:
         if index in named or isinstance(leaf, tf.TypeSpec)
     }
     return tf.function(with_names, autograph=False).get_concrete_function(*typed.values())
-
-
-def _model_inputs(model: Any) -> Any:
-    inputs = private.model_inputs(model)
-    if inputs is None:
-        raise TypeError(f"{model.name} does not know its inputs, so verify needs a spec for each")
-    return inputs
 
 
 def _without_placeholder(leaf: Any) -> Any:

@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from tfshapecheck.keras import objectives, training
 from tfshapecheck.keras.needs import rank_of
-from tfshapecheck.runtime import callers, config, keras_objects
+from tfshapecheck.runtime import callers, config, keras_objects, private
 from tfshapecheck.runtime.compat import keras as compat
 from tfshapecheck.runtime.errors import ShapeError
 
@@ -101,6 +101,7 @@ class _Step:
         step.__name__ = self._model.name
         return step
 
+    @private.unconverted
     def _judge(self, outputs: Any, given: Any) -> None:
         if not (self._guess or self._has_targets):
             return

@@ -62,12 +62,6 @@ DECORATOR_MARKS = ("_tf_decorator", "autograph_info__")
 # A call with this attribute does not run shape inference through the whole function.
 SKIP_SHAPE_INFERENCE = "_disable_call_shape_inference"
 
-# The method in which Keras 3 holds a layer's first argument to its InputSpec.
-INPUT_SPEC_METHOD = "_assert_input_compatibility"
-
-# tf_keras has no method for that, but hands a layer's first argument to this one just before.
-LEGACY_INPUT_METHOD = "_get_input_masks"
-
 # Keeps automatic clustering, which nobody asked to weaken a check, from handing a node to XLA.
 NOT_CLUSTERED = {"_XlaCompile": AttrValue(b=False)}
 
@@ -152,63 +146,6 @@ def partly_known_shape(vector: Any) -> tf.TensorShape:
         return tf.TensorShape([None] * vector.shape[0])
 
 
-def require_legacy_input_spec(layer: Any, inputs: Any) -> None:
-    """Raises the `ValueError` that tf_keras is about to raise, if any."""
-    if layer.input_spec:
-        module = importlib.import_module("tf_keras.src.engine.input_spec")
-        module.assert_input_compatibility(layer.input_spec, inputs, layer.name)
-
-
-def sublayers(layer: Any) -> list[Any]:
-    """The layers directly inside a Keras layer."""
-    return list(layer._flatten_layers(include_self=False, recursive=False))
-
-
-def attribute_behind(layer: Any, name: str) -> str:
-    """Where a layer keeps a weight: Keras 3 shows `_kernel` through a property `kernel`."""
-    is_property = isinstance(getattr(type(layer), name, None), property)
-    return f"_{name}" if is_property and f"_{name}" in vars(layer) else name
-
-
-def attention_widths(layer: Any) -> dict[str, int]:
-    """The last sizes that a MultiHeadAttention was built for, and its heads; empty until then."""
-    projections = {n: getattr(layer, f"_{n}_dense", None) for n in ("query", "value", "key")}
-    if not all(dense is not None and dense.built for dense in projections.values()):
-        return {}
-    kernels = {
-        n: getattr(dense, attribute_behind(dense, "kernel")) for n, dense in projections.items()
-    }
-    if any(len(kernel.shape) != 3 for kernel in kernels.values()):  # packed by quantization
-        return {}
-    return {"heads": layer._num_heads, **{name: k.shape[0] for name, k in kernels.items()}}
-
-
-def forget_new_weight(layer: Any, weight: Any, name: str) -> None:
-    """Undoes `add_weight`, if that is how `weight` has just come to `layer`."""
-    is_legacy = hasattr(layer, "_trainable_weights")
-    kinds = ("_trainable_", "_non_trainable_")
-    stores = [
-        getattr(layer, kind + ("weights" if is_legacy else "variables"), []) for kind in kinds
-    ]
-    holders = [value for value in vars(layer).values() if not any(value is s for s in stores)]
-    in_use = any(held is weight for value in holders for held in _within(value))
-    for store in stores:
-        if in_use or not store or store[-1] is not weight:
-            continue
-        if not is_legacy:
-            layer._untrack_variable(weight)
-            continue
-        store.pop()
-        for key in [key for key, child in layer._trackable_children().items() if child is weight]:
-            layer._delete_tracking(key)
-        if isinstance(old := vars(layer).get(name), tf.Variable):
-            layer._track_trackable(old, name, overwrite=True)
-
-
-def _within(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
-
-
 def was_made_before(op: tf.Operation, other: tf.Operation) -> bool:
     return op.graph is not other.graph or bool(op._id < other._id)
 
@@ -255,14 +192,6 @@ def called_function(graph: tf.Graph, name: str) -> Any:
 def traced_graph(function: Any) -> Any:
     """None if a function was written as a definition, and never traced."""
     return function._cached_graph
-
-
-def model_inputs(model: Any) -> Any:
-    """A Keras model's placeholders, in the nest that it is called with; None if it has none."""
-    for name in ("_inputs_struct", "_nested_inputs"):  # Keras 3, and tf_keras
-        if (found := getattr(getattr(model, "_functional", None) or model, name, None)) is not None:
-            return found
-    return None
 
 
 def op_definition(op_type: str) -> Any:
