@@ -3,12 +3,12 @@
 import gc
 import importlib
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-HEADER = "| Measure | Ours | Against | Ratio | Goal | Met |\n|---|---|---|---|---|---|"
+HEADS = ("Measure", "Ours", "Against", "Ratio", "Goal", "Met")
 
 # Prepares a round, off the clock, and returns the work to time.
 Trial = Callable[[], Callable[[], object]]
@@ -25,23 +25,25 @@ class Result:
     theirs: float
     allowed: float | None = None
 
-    def __str__(self) -> str:
-        met = (
-            ""
-            if self.allowed is None
-            else "yes"
-            if self.ours <= self.allowed * self.theirs
-            else "no"
-        )
+    def cells(self) -> list[str]:
+        """One for each of `HEADS`."""
         cells = [
             self.measure,
-            f"{_figure(self.ours)} {self.unit}",
-            f"{self.against}: {_figure(self.theirs)} {self.unit}",
+            f"{_figure(self.ours)} {self.unit}".strip(),
+            f"{self.against}: {_figure(self.theirs)} {self.unit}".strip(),
             _times(self.ours / self.theirs),
-            "" if self.allowed is None else _times(self.allowed),
-            met,
         ]
-        return f"| {' | '.join(cells)} |"
+        if self.allowed is None:
+            return [*cells, "", ""]
+        return [
+            *cells,
+            _times(self.allowed),
+            "yes" if self.ours <= self.allowed * self.theirs else "no",
+        ]
+
+
+def table(*rows: Sequence[str]) -> str:
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 
 def _figure(number: float) -> str:
@@ -91,9 +93,9 @@ def beside_best(
 
 
 def run_suite(name: str) -> list[Result]:
-    print(f"\n## {name}\n\n{HEADER}")
+    print(f"\n## {name}\n\n{table(HEADS)}", end="")
     results = []
     for result in importlib.import_module(f"benchmarks.suites.{name}").measure():
-        print(result, flush=True)
+        print(table(result.cells()), end="", flush=True)
         results.append(result)
     return results

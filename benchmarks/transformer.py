@@ -20,12 +20,10 @@ def weight(*shape: int) -> tf.Variable:
     return tf.Variable(tf.random.normal(shape, stddev=0.02))
 
 
-def transformer(
-    blocks: int = BLOCKS, contract: Function = sc.checked, width: int = WIDTH
-) -> Function:
+def transformer(blocks: int = BLOCKS, contract: Function = sc.checked) -> Function:
     """A function from ids and a mask to logits."""
-    table, positions = weight(VOCABULARY, width), weight(512, width)
-    shapes = [*[(width, width)] * 4, (width, 4 * width), (4 * width, width)]
+    table, positions = weight(VOCABULARY, WIDTH), weight(512, WIDTH)
+    shapes = [*[(WIDTH, WIDTH)] * 4, (WIDTH, 4 * WIDTH), (4 * WIDTH, WIDTH)]
     weights = [[weight(*shape) for shape in shapes] for _ in range(blocks)]
 
     @contract(x="*b d", kernel="d e", returns="*b e")
@@ -40,7 +38,7 @@ def transformer(
     @contract(x="b t d", returns="b {heads} t d/{heads}")
     def split_heads(x: Any, heads: int) -> Any:
         b, t = tf.shape(x)[0], tf.shape(x)[1]
-        return tf.transpose(tf.reshape(x, [b, t, heads, width // heads]), [0, 2, 1, 3])
+        return tf.transpose(tf.reshape(x, [b, t, heads, WIDTH // heads]), [0, 2, 1, 3])
 
     @contract(x="b h t e", returns="b t h*e")
     def merge_heads(x: Any) -> Any:

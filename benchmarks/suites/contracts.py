@@ -102,13 +102,13 @@ def with_ours(name: str = "b") -> Function:
     return sc.checked(q=f"{name} t d", k=f"{name} s d", v=f"{name} s e")(body)
 
 
-def chain(step: Function, uses: int, specs: Any = UNKNOWN) -> Any:
-    def run(q: Any, k: Any, v: Any) -> Any:
-        for _ in range(uses):
-            q, k, v = step(q, k, v)
-        return q, k, v
+def separate_uses(step: Function, uses: int, specs: Any = UNKNOWN) -> Any:
+    """Each use has inputs of its own, or the first check would prove the others."""
 
-    return tf.function(run, autograph=False).get_concrete_function(*specs)
+    def run(*inputs: Any) -> Any:
+        return [step(*inputs[start : start + 3]) for start in range(0, len(inputs), 3)]
+
+    return tf.function(run, autograph=False).get_concrete_function(*specs * uses)
 
 
 def nodes(function: Any) -> int:
@@ -124,17 +124,20 @@ def graph() -> Iterator[Result]:
         "assert_shapes": lambda: with_assert_shapes,
     }
     for label, uses, allowed in [("first use", 1, 1 / 2), (f"per use over {USES}", USES, 1 / 20)]:
-        trials = {w: repeated(lambda s=s, n=uses: chain(s(), n), 1) for w, s in steps.items()}
+        trials = {
+            w: repeated(lambda s=s, n=uses: separate_uses(s(), n), 1) for w, s in steps.items()
+        }
         costs = added(best_seconds(trials, rounds=9), uses * 1e-3)
         yield beside_best(f"trace time, {label}", "ms", costs, allowed)
-    chains = {who: chain(step(), USES) for who, step in steps.items()}
-    counts = added({who: nodes(function) for who, function in chains.items()}, USES)
+    graphs = {who: separate_uses(step(), USES) for who, step in steps.items()}
+    counts = added({who: nodes(function) for who, function in graphs.items()}, USES)
     yield beside_best(f"nodes, per use over {USES}", "nodes", counts, 1 / 20)
     x = tf.ones((2, 3, 4))
-    runs = {who: repeated(lambda f=f: f(x, x, x), 50) for who, f in chains.items()}
+    runs = {who: repeated(lambda f=f: f(*[x] * (3 * USES)), 50) for who, f in graphs.items()}
     yield beside_best("run time", "µs", added(best_seconds(runs, 60), 50 * USES * 1e-6), 1 / 2)
     static = {
-        who: nodes(chain(step(), 1, [tf.TensorSpec(x.shape)] * 3)) for who, step in steps.items()
+        who: nodes(separate_uses(step(), 1, [tf.TensorSpec(x.shape)] * 3))
+        for who, step in steps.items()
     }
     yield beside_best("nodes, proved statically", "nodes", added(static, 1), 0)
 

@@ -230,13 +230,12 @@ def graphs() -> Iterator[Result]:
                 return tuple(map(tf.identity, pair))
 
         def trace(step: Function, shapes: Any = shapes) -> Any:
-            def run(*pair: Any) -> Any:
-                for _ in range(uses):
-                    pair = tuple(map(tf.sin, step(pair)))
-                return pair
+            def run(*inputs: Any) -> Any:  # with its own inputs, no use proves another
+                pairs = zip(inputs[::2], inputs[1::2], strict=True)
+                return [tuple(map(tf.sin, step(pair))) for pair in pairs]
 
             function = tf.function(run, autograph=False)
-            return function.get_concrete_function(*map(tf.TensorSpec, shapes))
+            return function.get_concrete_function(*map(tf.TensorSpec, shapes * uses))
 
         steps = {
             "unchecked": tuple,
@@ -247,7 +246,9 @@ def graphs() -> Iterator[Result]:
         yield beside_best(
             f"check, {name}: trace", "ms", added(best_seconds(traces, 3), uses * 1e-3), 1 / 2
         )
-        runs = {who: repeated(partial(trace(step), x, y), 50) for who, step in steps.items()}
+        runs = {
+            who: repeated(partial(trace(step), *[x, y] * uses), 50) for who, step in steps.items()
+        }
         yield beside_best(
             f"check, {name}: run", "µs", added(best_seconds(runs, 40), 50 * uses * 1e-6), 1 / 2
         )

@@ -3,12 +3,14 @@
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
 
 import tfshapecheck as sc
+from benchmarks import decoder, unet
+from benchmarks.counting import run_time_checks
 from benchmarks.measuring import Result, Trial, best_seconds, repeated
 from benchmarks.transformer import (
     BLOCKS,
@@ -20,12 +22,16 @@ from benchmarks.transformer import (
     no_contract,
     transformer,
 )
-from tfshapecheck.runtime.native import building
 
 BATCH, LENGTH = 8, 64
 IDS = tf.random.stateless_uniform([BATCH, LENGTH], [0, 0], 0, VOCABULARY, tf.int32)
-INPUTS = IDS, tf.ones([BATCH, LENGTH], tf.bool)
 CONTRACTS = {"unchecked": no_contract, "ours": sc.checked}
+
+
+class Model(NamedTuple):
+    make: Callable[[Function], Function]  # from a decorator, such as `sc.checked`, to the step
+    specs: list[tf.TensorSpec]
+    inputs: tuple[Any, ...]
 
 
 def beside_unchecked(
@@ -36,14 +42,10 @@ def beside_unchecked(
     )
 
 
-def train_step(contract: Function, engine: Any, width: int) -> Function:
-    model = transformer(BLOCKS, contract, width)
-
-    @contract(ids="b t", mask="b t", returns="")
-    def step(ids: Any, mask: Any) -> Any:
-        with tf.GradientTape() as tape, sc.config_context(engine=engine):
-            logits = model(ids, mask)
-            loss = tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(ids, logits))
+def descent(loss_of: Function) -> Function:
+    def step(*inputs: Any) -> Any:
+        with tf.GradientTape() as tape:
+            loss = loss_of(*inputs)
         variables = tape.watched_variables()
         for variable, gradient in zip(variables, tape.gradient(loss, variables), strict=True):
             variable.assign_sub(1e-3 * tf.convert_to_tensor(gradient))
@@ -52,39 +54,64 @@ def train_step(contract: Function, engine: Any, width: int) -> Function:
     return step
 
 
-def trace(step: Function, jit_compile: bool = False) -> Any:
-    function = tf.function(lambda *inputs: step(*inputs), SPECS, jit_compile=jit_compile)
-    return function.get_concrete_function()
+def transformer_step(contract: Function) -> Function:
+    model = transformer(BLOCKS, contract)
+
+    def loss(ids: Any, mask: Any) -> Any:
+        return tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(ids, model(ids, mask)))
+
+    return contract(ids="b t", mask="b t", returns="")(lambda ids, mask: descent(loss)(ids, mask))
 
 
-def running(step: Function, jit_compile: bool = False) -> Trial:
-    function = trace(step, jit_compile)
-    function(*INPUTS)
-    return repeated(partial(function, *INPUTS), 1)
+def unet_step(contract: Function) -> Function:
+    model = unet.unet(contract)
+    return descent(lambda images, weights: tf.reduce_mean(tf.square(model(images, weights))))
 
 
-# For each measure: how to make its trial of a step, and the goal.
-MEASURES: dict[str, tuple[Callable[[Function], Trial], float]] = {
-    "train step, eager": (lambda step: repeated(partial(step, *INPUTS), 1), 1.02),
-    "train step, graph": (running, 1.02),
-    "train step, XLA": (partial(running, jit_compile=True), 1.02),
-    "tracing": (lambda step: repeated(partial(trace, step), 1), 1.10),
-    "XLA compilation": (lambda step: lambda: partial(trace(step, True), *INPUTS), 1.10),
+MODELS = {
+    "Transformer": Model(transformer_step, SPECS, (IDS, tf.ones([BATCH, LENGTH], tf.bool))),
+    "U-Net": Model(unet_step, unet.SPECS, (tf.ones([4, 64, 96, 3]), tf.ones([4, 64, 96]))),
+    "Decoder": Model(
+        lambda contract: decoder.decoder(contract=contract),
+        decoder.SPECS,
+        (IDS[:, 0], tf.ones([BATCH, 24, WIDTH])),
+    ),
 }
 
 
-def training(width: int, rounds: dict[str, int]) -> Iterator[Result]:
-    steps = {
-        "unchecked": train_step(no_contract, "stock", width),
-        **{engine: train_step(sc.checked, engine, width) for engine in ("stock", "native")},
-    }
-    for measure, count in rounds.items():
-        trial, allowed = MEASURES[measure]
-        engines = ["stock"] if "eager" in measure else ["stock", "native"]
-        seconds = best_seconds({who: trial(steps[who]) for who in ["unchecked", *engines]}, count)
-        for engine in engines:
-            label = f"Width {width}: {measure}" + (", native engine" if engine == "native" else "")
-            yield beside_unchecked(label, seconds, allowed, engine)
+def trace(model: Model, step: Function, jit_compile: bool = False) -> Any:
+    function = tf.function(lambda *inputs: step(*inputs), model.specs, jit_compile=jit_compile)
+    return function.get_concrete_function()
+
+
+def first_run(model: Model, step: Function, jit_compile: bool = False) -> Trial:
+    return lambda: partial(trace(model, step, jit_compile), *model.inputs)
+
+
+def running(model: Model, step: Function, jit_compile: bool = False) -> Trial:
+    run = first_run(model, step, jit_compile)()
+    run()
+    return repeated(run, 1)
+
+
+# For each measure: how to make its trial of a step, the goal, and the number of rounds.
+MEASURES: dict[str, tuple[Callable[[Model, Function], Trial], float, int]] = {
+    "step, eager": (lambda model, step: repeated(partial(step, *model.inputs), 1), 1.02, 20),
+    "step, graph": (running, 1.01, 100),
+    "step, XLA": (partial(running, jit_compile=True), 1.02, 60),
+    "tracing": (lambda model, step: repeated(partial(trace, model, step), 1), 1.06, 6),
+    "first run of the graph": (first_run, 1.05, 4),
+    "XLA compilation": (partial(first_run, jit_compile=True), 1.05, 4),
+}
+
+
+def steps_of(name: str, model: Model) -> Iterator[Result]:
+    steps = {who: model.make(contract) for who, contract in CONTRACTS.items()}
+    checks = run_time_checks(trace(model, steps["ours"]))
+    yield Result(f"{name}: run-time checks in the graph", "", checks, "one", 1, 3)
+    for measure, (trial, allowed, rounds) in MEASURES.items():
+        seconds = best_seconds({who: trial(model, step) for who, step in steps.items()}, rounds)
+        yield beside_unchecked(f"{name}: {measure}", seconds, allowed)
 
 
 def keras_model(contract: Function) -> keras.Model:
@@ -133,7 +160,6 @@ def fit() -> Iterator[Result]:
 
 
 def measure() -> Iterator[Result]:
-    building.build_ops()
-    yield from training(WIDTH, dict(zip(MEASURES, [30, 100, 40, 5, 3], strict=True)))
-    yield from training(512, {"train step, eager": 10, "train step, graph": 10})
+    for name, model in MODELS.items():
+        yield from steps_of(name, model)
     yield from fit()

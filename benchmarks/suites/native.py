@@ -8,7 +8,14 @@ import tensorflow as tf
 
 import tfshapecheck as sc
 from benchmarks.measuring import Result, added, beside_best, best_seconds, repeated
-from benchmarks.suites.contracts import USES, body, chain, nodes, with_assert_shapes, with_ours
+from benchmarks.suites.contracts import (
+    USES,
+    body,
+    nodes,
+    separate_uses,
+    with_assert_shapes,
+    with_ours,
+)
 from tfshapecheck.runtime.native import building
 
 IDS, VOCABULARY = 4_000_000, 32_000
@@ -23,14 +30,16 @@ def shapes() -> Iterator[Result]:
         "assert_shapes": lambda: with_assert_shapes,
     }
     for label, uses, allowed in [("first use", 1, None), (f"per use over {USES}", USES, 1 / 50)]:
-        trials = {w: repeated(lambda s=s, n=uses: chain(s(), n), 1) for w, s in steps.items()}
+        trials = {
+            w: repeated(lambda s=s, n=uses: separate_uses(s(), n), 1) for w, s in steps.items()
+        }
         costs = added(best_seconds(trials, rounds=9), uses * 1e-3)
         yield beside_best(f"trace time, {label}", "ms", costs, allowed)
-    chains = {who: chain(step(), USES) for who, step in steps.items()}
-    counts = added({who: nodes(function) for who, function in chains.items()}, USES)
+    graphs = {who: separate_uses(step(), USES) for who, step in steps.items()}
+    counts = added({who: nodes(function) for who, function in graphs.items()}, USES)
     yield beside_best(f"nodes, per use over {USES}", "nodes", counts, None)
     x = tf.ones((2, 3, 4))
-    runs = {who: repeated(lambda f=f: f(x, x, x), 50) for who, f in chains.items()}
+    runs = {who: repeated(lambda f=f: f(*[x] * (3 * USES)), 50) for who, f in graphs.items()}
     yield beside_best("run time", "µs", added(best_seconds(runs, 60), 50 * USES * 1e-6), 1 / 6)
 
 
