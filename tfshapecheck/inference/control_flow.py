@@ -12,7 +12,7 @@ from tfshapecheck.core.sizes.algebra import Unsupported
 from tfshapecheck.core.sizes.atoms import Origin
 from tfshapecheck.core.terms import Condition
 from tfshapecheck.inference.facts import Facts
-from tfshapecheck.inference.graphs import Function, Node
+from tfshapecheck.inference.graphs import Function, Node, Tensor
 from tfshapecheck.rules.calls import Static, Value
 from tfshapecheck.rules.contents import is_condition
 from tfshapecheck.rules.lists import common, common_items
@@ -90,7 +90,11 @@ def _branch(frame: Frame, node: Node, inputs: Sequence[Value]) -> list[Value]:
 def _loop(frame: Frame, node: Node, inputs: Sequence[Value]) -> list[Value]:
     """Forgets what the body changes, until it changes nothing that is still known."""
     test, body = node.callee(node.attr("cond")), node.callee(node.attr("body"))
-    facts, state = frame.facts, list(inputs)
+    # To forget at once the numbers that the body computes, such as a counter, saves a round.
+    facts, state = frame.facts, [
+        value if _source(result) is argument else value._replace(numbers=None)
+        for value, argument, result in zip(inputs, body.arguments, body.results, strict=True)
+    ]
 
     def renewed() -> list[Value]:
         kinds = [Static(None, one.element) for one in node.outputs]
@@ -108,6 +112,11 @@ def _loop(frame: Frame, node: Node, inputs: Sequence[Value]) -> list[Value]:
         if following == state:
             return renewed()
         state = following
+
+
+def _source(tensor: Tensor) -> Node:
+    node = tensor[0]
+    return _source(node.inputs[0]) if node.type == "Identity" else node
 
 
 def _common_with(value: Value, other: tuple[Facts, Value]) -> Value:

@@ -179,13 +179,15 @@ class Algebra:
         changed = self.atoms[number].symbols
         for key in [key for key, fact in recent if changed & self.atoms.symbols(fact)]:
             self.assume(self._facts.pop(key, True))
-        if floor > -math.inf:
+        if floor > self.least(value):
             self.assume(terms.le(floor, value))
 
     # Sizes.
 
     def _form(self, value: Term) -> Any:
         if value.op == poly.OP:
+            if (number := poly.as_atom(value)) is not None:
+                return self._atom_now(number)
             total: Size = 0
             for monomial, product in value.args:
                 for number in monomial:
@@ -293,6 +295,8 @@ class Algebra:
     # Conditions.
 
     def _eq(self, a: Size, b: Size) -> Condition:
+        if self._is_symbol(a) and self._is_symbol(b):  # the usual case, which no bound decides
+            return self._unless_known(terms.eq(a, b))
         difference = poly.sub(a, b)
         if isinstance(difference, int):
             return difference == 0
@@ -301,6 +305,9 @@ class Algebra:
         if is_indivisible or self.least(difference) > 0 or self.least(poly.sub(b, a)) > 0:
             return False
         return self._unless_known(terms.eq(b, a) if isinstance(a, int) else terms.eq(a, b))
+
+    def _is_symbol(self, size: Size) -> bool:
+        return (number := poly.as_atom(size)) is not None and not self.atoms[number].depth
 
     def _le(self, a: Size, b: Size) -> Condition:
         room = poly.sub(b, a)

@@ -24,6 +24,8 @@ class Bounds:
         """A lower bound of a canonical size; minus infinity if there is none."""
         if isinstance(size, int):
             return size
+        if (number := poly.as_atom(size)) is not None and not self._atoms[number].depth:
+            return self._least_atom(number, 0)
         bound = self._least(poly.of(size), _STEPS)
         return bound if bound == -math.inf else math.ceil(bound)
 

@@ -35,10 +35,10 @@ def atom(number: int) -> Term:
 
 
 def as_atom(value: Size) -> int | None:
-    match value:
-        case Term(args=(((int(number),), 1),)):
-            return number
-    return None
+    if type(value) is not Term or value.op != OP or len(value.args) != 1:
+        return None
+    monomial, coefficient = value.args[0]
+    return monomial[0] if coefficient == 1 and len(monomial) == 1 else None
 
 
 def plus(a: Polynomial, b: Polynomial, factor: Any = 1) -> dict[Monomial, Any]:
