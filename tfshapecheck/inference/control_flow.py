@@ -91,10 +91,13 @@ def _loop(frame: Frame, node: Node, inputs: Sequence[Value]) -> list[Value]:
     """Forgets what the body changes, until it changes nothing that is still known."""
     test, body = node.callee(node.attr("cond")), node.callee(node.attr("body"))
     # To forget at once the numbers that the body computes, such as a counter, saves a round.
-    facts, state = frame.facts, [
-        value if _source(result) is argument else value._replace(numbers=None)
-        for value, argument, result in zip(inputs, body.arguments, body.results, strict=True)
-    ]
+    facts, state = (
+        frame.facts,
+        [
+            value if _source(result) is argument else value._replace(numbers=None)
+            for value, argument, result in zip(inputs, body.arguments, body.results, strict=True)
+        ],
+    )
 
     def renewed() -> list[Value]:
         kinds = [Static(None, one.element) for one in node.outputs]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Sequence
 
 from tfshapecheck.inference import control_flow
@@ -36,16 +37,18 @@ class Frame:
         values, stack = self.values, [tensor]
         while stack:
             node, index = stack[-1]
-            if node in values or _says_all(node.outputs[index]):
+            if node in values or _stated(node.outputs[index]):
                 stack.pop()
                 continue
             inputs = node.inputs if node.type in _FOLLOWED else ()
-            known = list(map(self._at_hand, inputs))
+            known = [values[n][i] if n in values else _stated(n.outputs[i]) for n, i in inputs]
             if None in known:
                 stack += [one for one, value in zip(inputs, known, strict=True) if value is None]
             else:
                 values[node] = self.outputs(node, known)  # type: ignore[arg-type]
-        return self._at_hand(tensor)  # type: ignore[return-value]
+                stack.pop()
+        node, index = tensor
+        return values[node][index] if node in values else _stated(node.outputs[index])  # type: ignore[return-value]
 
     def outputs(self, node: Node, inputs: Sequence[Value]) -> Sequence[Value]:
         if node.type in control_flow.RULES:
@@ -70,16 +73,11 @@ class Frame:
         node, index = tensor
         self.values[node] = [value if i == index else v for i, v in enumerate(self.values[node])]
 
-    def _at_hand(self, tensor: Tensor) -> Value | None:
-        node, index = tensor
-        if node in self.values:
-            return self.values[node][index]
-        static = node.outputs[index]
-        return Value(static.shape) if _says_all(static) else None  # type: ignore[arg-type]
 
-
-def _says_all(static: Static) -> bool:
-    shape, element = static
-    if shape is None or None in shape or element is Element.LIST:
-        return False
-    return element is Element.FLOAT or not may_hold_sizes(static)
+@functools.lru_cache(maxsize=1024)
+def _stated(static: Static) -> Value | None:
+    """The value, if TensorFlow has said all that matters of it."""
+    has_more = static.element is not Element.FLOAT and may_hold_sizes(static)
+    if static.count is None or static.element is Element.LIST or has_more:
+        return None
+    return Value(static.shape)  # type: ignore[arg-type]

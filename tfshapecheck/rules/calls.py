@@ -29,6 +29,8 @@ class Element(enum.Enum):
     HANDLE = "resource"
     OTHER = ""
 
+    __hash__ = object.__hash__  # Enum's own is slow, and each op that is followed hashes one
+
 
 class Static(NamedTuple):
     """What TensorFlow says of a tensor."""

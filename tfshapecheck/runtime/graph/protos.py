@@ -41,8 +41,13 @@ def _plain(kind: str, value: Any) -> Any:
         case "shape":
             return private.sizes_of(tf.TensorShape(value))
         case "tensor":
-            return tuple(tf.make_ndarray(value).ravel().tolist())
+            return _numbers(value.SerializeToString(), type(value))
     return value
+
+
+@functools.lru_cache(maxsize=1024)
+def _numbers(data: bytes, proto: Any) -> tuple[Any, ...]:
+    return tuple(tf.make_ndarray(proto.FromString(data)).ravel().tolist())
 
 
 def python_name(name: str) -> str:
@@ -53,9 +58,12 @@ def python_name(name: str) -> str:
 
 class WithAttributes(Node):
     attrs: Any
+    _read: dict[str, Any]
 
     def attr(self, name: str) -> Any:
-        return plain(self.attrs, name)
+        if name not in self._read:
+            self._read[name] = plain(self.attrs, name)
+        return self._read[name]
 
 
 class Recorded(Function):
@@ -92,7 +100,7 @@ class _StoredNode(WithAttributes):
         load: Callable[[str], Function],
     ) -> None:
         self.name, self.type, self.attrs, self._load = name, kind, attrs, load
-        self.inputs, self.controls = (), ()
+        self.inputs, self.controls, self._read = (), (), {}
         shapes = itertools.chain(self.attr(private.OUTPUT_SHAPES) or (), itertools.repeat(None))
         self.outputs = tuple(map(Static, shapes, (ELEMENTS.get(t, Element.OTHER) for t in dtypes)))
 

@@ -29,6 +29,13 @@ def prover_of(graph: Any) -> Prover:
     return prover
 
 
+class _Traced(LiveFunction):
+    def _view(self, graph: Any) -> LiveFunction:
+        """A loop's body has been read once already, if it holds a check."""
+        provers = graph_notes.of(graph).provers.values()
+        return next((prover.function for prover in provers), None) or _Traced(graph)
+
+
 class Prover(Frame):
     """A branch or a loop's body starts from what is known around it, and keeps its own facts.
 
@@ -44,7 +51,7 @@ class Prover(Frame):
         )
         outer = prover_of(graph.outer_graph) if is_inner else None
         facts = outer.facts.given() if outer else Facts()
-        super().__init__(LiveFunction(graph), facts, outer=outer)
+        super().__init__(_Traced(graph), facts, outer=outer)
         # Each check that taught something waits for the one before, so the last stands for all.
         self.last_check: tf.Operation | None = outer.last_check if outer else None
         self._foreign: dict[Any, Value] = {}

@@ -20,7 +20,7 @@ from tfshapecheck.runtime.graph import protos
 
 class LiveNode(protos.WithAttributes):
     def __init__(self, op: tf.Operation, owner: LiveFunction) -> None:
-        self.op, self.type, self._owner = op, op.type, owner
+        self.op, self.type, self._owner, self._read = op, op.type, owner, {}
         self.outputs = tuple(
             [_static(private.sizes_of(one.shape), one.dtype) for one in op.outputs]
         )
@@ -75,7 +75,8 @@ class LiveFunction(protos.Recorded):
         return found
 
     def tensor(self, tensor: Any) -> Tensor:
-        return self.node(tensor.op), tensor.value_index
+        op = tensor.op
+        return self._nodes.get(op) or self.node(op), tensor.value_index
 
     def callee(self, name: str) -> Function:
         if name not in self._callees:
@@ -85,9 +86,12 @@ class LiveFunction(protos.Recorded):
             self._callees[name] = (
                 protos.StoredFunction(found.cached_definition, {}, self.callee)
                 if private.traced_graph(found) is None  # such as a check, which is written out
-                else LiveFunction(private.traced_graph(found))
+                else self._view(private.traced_graph(found))
             )
         return self._callees[name]
+
+    def _view(self, graph: Any) -> LiveFunction:
+        return LiveFunction(graph)
 
     @functools.cached_property
     def arguments(self) -> Sequence[Node]:  # type: ignore[override]
