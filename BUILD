@@ -88,11 +88,11 @@ PYTHON_TESTS = [path[len("tests/"):-len(".py")] for path in glob(["tests/**/test
 # `//...` runs the tests that try the library as Bazel builds it; `:python_tests` runs them all.
 TESTS_OF_THE_OPS = [
     "test_mode_table",
-    "test_native",
-    "test_native_names",
-    "test_native_raw",
-    "test_native_steps",
-    "test_native_values",
+    "runtime/engines/test_native",
+    "runtime/engines/test_native_names",
+    "runtime/engines/test_native_raw",
+    "runtime/engines/test_native_steps",
+    "runtime/engines/test_native_values",
 ]
 
 [py_test(

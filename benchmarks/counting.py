@@ -4,7 +4,7 @@ from typing import Any
 
 from tfshapecheck.inference.control_flow import callees
 from tfshapecheck.inference.graphs import Function
-from tfshapecheck.runtime import marks
+from tfshapecheck.runtime.graph import marks
 from tfshapecheck.runtime.graph.views import LiveFunction
 
 

@@ -45,7 +45,7 @@ def _installed_tensorflow(context):
 installed_tensorflow = repository_rule(
     implementation = _installed_tensorflow,
     attrs = {
-        "_flags": attr.label(default = "//:tfshapecheck/runtime/native/flags.py"),
+        "_flags": attr.label(default = "//:tfshapecheck/runtime/engines/native/flags.py"),
         "_workspace": attr.label(default = "//:WORKSPACE"),
     },
     environ = ["PYTHON_BIN_PATH", "PATH"],

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tfshapecheck.runtime.native import building
+from tfshapecheck.runtime.engines.native import building
 
 if __name__ == "__main__":
     os.environ["TFSHAPECHECK_CACHE"] = os.environ["TEST_TMPDIR"]

@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 
 import tfshapecheck as sc
 from tests.modes import MODES, NATIVE_MODES
-from tfshapecheck.runtime.native import building
+from tfshapecheck.runtime.engines.native import building
 
 settings.register_profile(
     "seeded",

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.test_native_build import command
+from tests.runtime.engines.test_native_build import command
 
 EXAMPLE = pathlib.Path(__file__).parent.parent / "custom_ops/example"
 

@@ -33,9 +33,9 @@ def test_imports_point_down():
                 assert top not in ("tensorflow", "keras", "tf_keras"), (path, name)
 
 
-def test_private_names_stay_in_one_module():
+def test_private_names_stay_in_one_folder():
     for path in PACKAGE.rglob("*.py"):
-        if path.name != "private.py" and path.parent.name != "compat":
+        if path.parent.name != "compat":
             assert not [n for n in imports(path) if n.startswith(("tensorflow.", "keras.src"))], (
                 path
             )

@@ -41,10 +41,10 @@ if _os.path.basename(_PROGRAM) != __name__:
     from tfshapecheck.datasets import check_dataset
     from tfshapecheck.decorator import checked
     from tfshapecheck.runtime import check_layer as _check_layer
-    from tfshapecheck.runtime import private as _private
+    from tfshapecheck.runtime.compat import private as _private
     from tfshapecheck.runtime.config import config_context, set_config
     from tfshapecheck.runtime.errors import ShapeError
-    from tfshapecheck.runtime.observe import register_type
+    from tfshapecheck.runtime.reading.observe import register_type
     from tfshapecheck.scope import Scope, check
     from tfshapecheck.spec.tree import Spec, each, optional
     from tfshapecheck.spec.values import finite, within
@@ -64,7 +64,7 @@ _LAZY = {
     "Report": "tfshapecheck.analysis",
     "check_order": "tfshapecheck.analysis",
     "keras": "tfshapecheck.keras",
-    "load_ops": "tfshapecheck.runtime.native",
+    "load_ops": "tfshapecheck.runtime.engines.native",
     "ops": "tfshapecheck.ops",
     "verify": "tfshapecheck.analysis",
 }
@@ -72,7 +72,7 @@ _LAZY = {
 if TYPE_CHECKING:
     from tfshapecheck import keras, ops
     from tfshapecheck.analysis import Finding, Report, check_order, verify
-    from tfshapecheck.runtime.native import load_ops
+    from tfshapecheck.runtime.engines.native import load_ops
 else:
 
     def __getattr__(name: str) -> Any:

@@ -5,9 +5,11 @@ from __future__ import annotations
 import inspect
 from typing import Any
 
-from tfshapecheck.runtime import assignments, callers, private
-from tfshapecheck.runtime.dtypes import require_dtypes
-from tfshapecheck.runtime.guard import Guard
+from tfshapecheck.runtime import callers
+from tfshapecheck.runtime.calls import assignments
+from tfshapecheck.runtime.calls.guard import Guard
+from tfshapecheck.runtime.compat import private
+from tfshapecheck.runtime.reading.dtypes import require_dtypes
 from tfshapecheck.spec import contract as contracts
 from tfshapecheck.spec.contract import Where
 from tfshapecheck.spec.tree import SpecLike

@@ -33,7 +33,7 @@ def _build_ops(options: argparse.Namespace) -> None:
     """Compile the native engine, or your own ops, for the installed TensorFlow."""
     if bool(options.sources) != bool(options.output):
         raise app.UsageError("give both your sources and --output, or neither", exitcode=2)
-    from tfshapecheck.runtime.native import building
+    from tfshapecheck.runtime.engines.native import building
 
     try:
         if options.sources:
@@ -70,7 +70,7 @@ def _header(options: argparse.Namespace) -> None:
 
 def _flags(_: argparse.Namespace) -> None:
     """Print, as JSON, what another build system needs to compile an op with a contract."""
-    from tfshapecheck.runtime.native import building, flags
+    from tfshapecheck.runtime.engines.native import building, flags
 
     print(json.dumps({**flags.flags()._asdict(), "include": str(building.INCLUDE)}, indent=2))
 

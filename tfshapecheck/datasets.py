@@ -6,9 +6,11 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfshapecheck.runtime import callers, checking, config, inline, private
-from tfshapecheck.runtime.observe import described
-from tfshapecheck.runtime.state import State
+from tfshapecheck.runtime import callers, config
+from tfshapecheck.runtime.calls import checking, inline
+from tfshapecheck.runtime.calls.state import State
+from tfshapecheck.runtime.compat import private
+from tfshapecheck.runtime.reading.observe import described
 from tfshapecheck.spec.contract import Where
 from tfshapecheck.spec.tree import SpecLike
 

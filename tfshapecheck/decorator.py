@@ -10,10 +10,12 @@ from typing import Any, TypeVar, overload
 
 from tfshapecheck.core.errors import SpecError
 from tfshapecheck.core.report import Location
-from tfshapecheck.runtime import callers, hints, private
-from tfshapecheck.runtime.dtypes import require_dtypes
-from tfshapecheck.runtime.guard import Guard
-from tfshapecheck.runtime.wrappers import wrap
+from tfshapecheck.runtime import callers
+from tfshapecheck.runtime.calls.guard import Guard
+from tfshapecheck.runtime.calls.wrappers import wrap
+from tfshapecheck.runtime.compat import private
+from tfshapecheck.runtime.reading import hints
+from tfshapecheck.runtime.reading.dtypes import require_dtypes
 from tfshapecheck.spec import contract as contracts
 from tfshapecheck.spec.contract import Where
 from tfshapecheck.spec.tree import SpecLike

@@ -8,12 +8,11 @@ import shlex
 import string
 from collections.abc import Iterable, Sequence
 
-from tfshapecheck.core import encoding, terms
-from tfshapecheck.core.constraints import Constraints, Row
 from tfshapecheck.core.errors import SpecError, spec_error
-from tfshapecheck.core.expressions import Evaluation
-from tfshapecheck.core.knowledge import NOTHING, Knowledge
-from tfshapecheck.core.patterns import (
+from tfshapecheck.core.matching.constraints import Constraints, Row
+from tfshapecheck.core.matching.expressions import Evaluation
+from tfshapecheck.core.matching.knowledge import NOTHING, Knowledge
+from tfshapecheck.core.matching.patterns import (
     Anything,
     Axis,
     Comparison,
@@ -24,10 +23,12 @@ from tfshapecheck.core.patterns import (
     Run,
     variables,
 )
-from tfshapecheck.core.program import compile_checks
+from tfshapecheck.core.matching.solver import solve
+from tfshapecheck.core.programs import encoding
+from tfshapecheck.core.programs.program import compile_checks
 from tfshapecheck.core.report import sentence
-from tfshapecheck.core.solver import solve
-from tfshapecheck.core.terms import Shape, Size
+from tfshapecheck.core.sizes import terms
+from tfshapecheck.core.sizes.terms import Shape, Size
 from tfshapecheck.spec.contract import unresolved_error
 from tfshapecheck.spec.parser import parse_pattern, parse_where
 

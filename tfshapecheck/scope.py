@@ -10,19 +10,13 @@ import numpy as np
 import tensorflow as tf
 
 from tfshapecheck.core.errors import SpecError, UnboundNameError, did_you_mean
-from tfshapecheck.runtime import (
-    callers,
-    checking,
-    config,
-    inline,
-    nests,
-    placeholders,
-    private,
-    running,
-)
+from tfshapecheck.runtime import callers, config, placeholders
+from tfshapecheck.runtime.calls import checking, inline, running
+from tfshapecheck.runtime.calls.state import State
+from tfshapecheck.runtime.compat import private
 from tfshapecheck.runtime.eager.contracts import FastPathState
-from tfshapecheck.runtime.sizes import materialize
-from tfshapecheck.runtime.state import State
+from tfshapecheck.runtime.graph.sizes import materialize
+from tfshapecheck.runtime.reading import nests
 from tfshapecheck.spec.contract import Contract, Where
 from tfshapecheck.spec.tree import SpecLike
 

@@ -12,9 +12,11 @@ import tensorflow as tf
 
 from tfshapecheck.core.errors import SpecError
 from tfshapecheck.core.report import Site
-from tfshapecheck.runtime import callers, checking, inline, placeholders, private
+from tfshapecheck.runtime import callers, placeholders
+from tfshapecheck.runtime.calls import checking, inline
+from tfshapecheck.runtime.calls.state import State
+from tfshapecheck.runtime.compat import private
 from tfshapecheck.runtime.eager.contracts import FastPathState
-from tfshapecheck.runtime.state import State
 from tfshapecheck.spec.contract import Contract
 
 Symbols = tuple[Hashable, ...] | None

@@ -11,7 +11,7 @@ import tensorflow as tf
 import tfshapecheck as sc
 from benchmarks.measuring import Result, Trial, best_seconds, repeated
 from benchmarks.transformer import SPECS, transformer
-from tfshapecheck.runtime.native import building
+from tfshapecheck.runtime.engines.native import building
 
 HEADER = ["header", "Warp", "image=b h w c", "flow=b h w 2", "--returns=b h w c"]
 LOAD = "import sys, tensorflow as tf; tf.saved_model.load(sys.argv[1])"

@@ -16,7 +16,7 @@ from benchmarks.suites.contracts import (
     with_assert_shapes,
     with_ours,
 )
-from tfshapecheck.runtime.native import building
+from tfshapecheck.runtime.engines.native import building
 
 IDS, VOCABULARY = 4_000_000, 32_000
 _serial = itertools.count()

@@ -24,11 +24,11 @@ from benchmarks.measuring import Result, Trial, added, best_seconds, repeated
 from tests.modes import signature
 from tests.ops import samples
 from tests.ops.samples import CHECKED, T, made, spread, tensors_in, with_tensors
-from tfshapecheck.core.constraints import Constraints
+from tfshapecheck.core.matching.constraints import Constraints
 from tfshapecheck.ops._checked import CheckedOp, make
 from tfshapecheck.ops._table import OPS
-from tfshapecheck.runtime.native import building
-from tfshapecheck.runtime.observe import Observer
+from tfshapecheck.runtime.engines.native import building
+from tfshapecheck.runtime.reading.observe import Observer
 
 GOAL = 3.0  # µs, for an eager check of shapes
 CALLS = 50  # in one eager round

@@ -1,4 +1,4 @@
-// The decoder, the interpreter and its messages. tests/test_native_steps.py holds the meaning of
+// The decoder, the interpreter and its messages. test_native_steps.py holds the meaning of
 // each step to Python's.
 
 #include "custom_ops/interpreter.h"

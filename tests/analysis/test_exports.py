@@ -15,7 +15,7 @@ from tests.analysis.faults import FAULTS
 from tfshapecheck import cli
 from tfshapecheck.analysis.exports import verify_export
 from tfshapecheck.inference import records
-from tfshapecheck.runtime import private
+from tfshapecheck.runtime.compat import private
 
 TESTS = pathlib.Path(__file__).parent.parent
 MATRIX = tf.TensorSpec([None, None])

@@ -5,7 +5,7 @@ import tensorflow as tf
 
 import tfshapecheck as sc
 from tfshapecheck.analysis.inspection import analyse
-from tfshapecheck.runtime import private
+from tfshapecheck.runtime.compat import private
 from tfshapecheck.runtime.graph.views import LiveFunction
 
 MATRIX = tf.TensorSpec([None, None])

@@ -2,8 +2,7 @@
 
 import math
 
-from tfshapecheck.core import terms
-from tfshapecheck.core.sizes import polynomials
+from tfshapecheck.core.sizes import polynomials, terms
 from tfshapecheck.core.sizes.substitution import OPERATIONS
 
 

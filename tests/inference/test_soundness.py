@@ -9,8 +9,7 @@ import tensorflow as tf
 
 import tfshapecheck as sc
 from tests.inference.evaluation import evaluate
-from tfshapecheck.core import terms
-from tfshapecheck.core.sizes import polynomials
+from tfshapecheck.core.sizes import polynomials, terms
 from tfshapecheck.inference.facts import Facts
 from tfshapecheck.inference.frames import Frame
 from tfshapecheck.runtime.graph.views import LiveFunction

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 import tfshapecheck as sc
 from tests.keras import manual, stock
-from tests.keras_support import library  # noqa: F401
+from tests.keras.support import library  # noqa: F401
 from tests.modes import is_ours
 from tfshapecheck.keras import inputs, objectives
 

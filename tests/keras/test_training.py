@@ -8,7 +8,7 @@ import pytest
 import tensorflow as tf
 
 import tfshapecheck as sc
-from tests.keras_support import library  # noqa: F401
+from tests.keras.support import library  # noqa: F401
 from tests.modes import NONE_DIMS, UNKNOWN_RANK, XLA, ones, rejected
 
 pytestmark = pytest.mark.filterwarnings("ignore")

@@ -10,7 +10,7 @@ import pytest
 import tensorflow as tf
 
 import tfshapecheck as sc
-from tests.keras_support import library, refused  # noqa: F401
+from tests.keras.support import library, refused  # noqa: F401
 from tests.modes import NONE_DIMS, XLA, ones, rejected
 
 pytestmark = pytest.mark.filterwarnings("ignore")

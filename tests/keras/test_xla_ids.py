@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 
 import tfshapecheck as sc
-from tests.keras_support import library  # noqa: F401
+from tests.keras.support import library  # noqa: F401
 from tests.modes import rejected
 
 pytestmark = pytest.mark.filterwarnings("ignore")

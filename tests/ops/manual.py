@@ -9,11 +9,11 @@ import re
 
 from tests.ops.samples import CHECKED, made, pairs, spread
 from tests.ops.stricter import STRICTER
-from tfshapecheck.core.constraints import Constraints
+from tfshapecheck.core.matching.constraints import Constraints
 from tfshapecheck.ops._checked import CheckedOp
 from tfshapecheck.ops._table import OPS
 from tfshapecheck.rules.registry import FUNCTIONS
-from tfshapecheck.runtime.observe import Observer
+from tfshapecheck.runtime.reading.observe import Observer
 
 PAGE = pathlib.Path(__file__).parents[2] / "docs/ops.md"
 _GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)

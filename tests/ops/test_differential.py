@@ -27,13 +27,13 @@ from tests.ops.samples import (
     with_tensors,
 )
 from tests.ops.stricter import excuses
-from tfshapecheck.core.constraints import Constraints
+from tfshapecheck.core.matching.constraints import Constraints
 from tfshapecheck.ops._checked import CheckedOp
 from tfshapecheck.ops._table import OPS
 from tfshapecheck.rules import elementwise
 from tfshapecheck.rules.common import UNKNOWN
-from tfshapecheck.runtime import sizes
-from tfshapecheck.runtime.observe import Observer
+from tfshapecheck.runtime.graph import sizes
+from tfshapecheck.runtime.reading.observe import Observer
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 
 from tfshapecheck.analysis.judging import Fault, Judge, Scope
 from tfshapecheck.analysis.report import AT_RUN_TIME, FAILS, NOT_ENFORCED, PROVED, Clause, Finding
-from tfshapecheck.core.constraints import Constraint, Row
+from tfshapecheck.core.matching.constraints import Constraint, Row
 from tfshapecheck.core.sizes.atoms import Origin
 from tfshapecheck.inference.contracts import evaluated
 from tfshapecheck.inference.frames import Frame
 from tfshapecheck.inference.proofs import OpenRows
 from tfshapecheck.inference.records import Kind, Record
-from tfshapecheck.runtime import marks
+from tfshapecheck.runtime.graph import marks
 
 
 class Application:

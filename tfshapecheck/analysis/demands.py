@@ -9,7 +9,7 @@ from tfshapecheck.analysis.guesses import BROADCASTS
 from tfshapecheck.analysis.judging import Judge
 from tfshapecheck.analysis.report import Finding, title
 from tfshapecheck.analysis.roles import Role
-from tfshapecheck.core.constraints import Constraint
+from tfshapecheck.core.matching.constraints import Constraint
 from tfshapecheck.core.sizes.atoms import Origin
 from tfshapecheck.inference.control_flow import condition_of
 from tfshapecheck.inference.graphs import Node

@@ -10,7 +10,7 @@ from tfshapecheck.analysis.inspection import analyse
 from tfshapecheck.analysis.report import Report
 from tfshapecheck.core.errors import SpecError
 from tfshapecheck.inference.graphs import Function
-from tfshapecheck.runtime import private
+from tfshapecheck.runtime.compat import private
 from tfshapecheck.runtime.graph.protos import StoredFunction, python_name
 
 

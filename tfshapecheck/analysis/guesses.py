@@ -8,7 +8,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 
-from tfshapecheck.core.terms import Term
+from tfshapecheck.core.sizes.terms import Term
 from tfshapecheck.inference.facts import Facts
 from tfshapecheck.inference.graphs import Node
 from tfshapecheck.rules import elementwise, kernels, layout

@@ -22,7 +22,7 @@ from tfshapecheck.inference.graphs import Function, Node, Tensor
 from tfshapecheck.inference.proofs import Path, Proofs
 from tfshapecheck.inference.records import Record
 from tfshapecheck.rules.calls import Value
-from tfshapecheck.runtime import private
+from tfshapecheck.runtime.compat import private
 
 _UNSHOWN = ("Const", "Identity", "Placeholder", "ReadVariableOp")
 

@@ -12,11 +12,10 @@ from typing import NamedTuple
 from tfshapecheck.analysis.findings.self_broadcast import SelfBroadcasts
 from tfshapecheck.analysis.naming import ORDINARY, Labels, Naming
 from tfshapecheck.analysis.report import Finding
-from tfshapecheck.core import terms
-from tfshapecheck.core.knowledge import NOTHING, Knowledge
-from tfshapecheck.core.sizes import polynomials
+from tfshapecheck.core.matching.knowledge import NOTHING, Knowledge
+from tfshapecheck.core.sizes import polynomials, terms
 from tfshapecheck.core.sizes.algebra import Algebra
-from tfshapecheck.core.terms import Condition, Size, Term
+from tfshapecheck.core.sizes.terms import Condition, Size, Term
 from tfshapecheck.inference.facts import Facts
 from tfshapecheck.inference.graphs import Function, Node
 from tfshapecheck.inference.records import Record

@@ -9,7 +9,7 @@ from typing import Any
 from tfshapecheck.core.sizes import polynomials as poly
 from tfshapecheck.core.sizes.algebra import Algebra, Unsupported
 from tfshapecheck.core.sizes.atoms import Atoms
-from tfshapecheck.core.terms import Size, Term
+from tfshapecheck.core.sizes.terms import Size, Term
 
 ORDINARY = 2  # sizes below this make much true by accident, and are left out of what is shown
 

@@ -7,7 +7,8 @@ import os
 
 from tfshapecheck.inference.control_flow import callees
 from tfshapecheck.inference.graphs import Function, Node
-from tfshapecheck.runtime import marks, private
+from tfshapecheck.runtime.compat import private
+from tfshapecheck.runtime.graph import marks
 
 
 class Role(enum.Enum):

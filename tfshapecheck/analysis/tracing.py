@@ -13,14 +13,17 @@ from tfshapecheck.analysis.inspection import analyse
 from tfshapecheck.analysis.report import Report
 from tfshapecheck.analysis.silencing import Silencer
 from tfshapecheck.core.errors import spec_error
-from tfshapecheck.core.patterns import Exactly, Number, Ragged, Run
+from tfshapecheck.core.matching.patterns import Exactly, Number, Ragged, Run
 from tfshapecheck.core.report import Site
 from tfshapecheck.inference.records import Kind
-from tfshapecheck.runtime import checking, config, graph_notes, inline, keras_objects, private
+from tfshapecheck.runtime import config
+from tfshapecheck.runtime.calls import checking, inline
+from tfshapecheck.runtime.calls.state import State
+from tfshapecheck.runtime.compat import keras_objects, private
+from tfshapecheck.runtime.graph import graph_notes
 from tfshapecheck.runtime.graph.protos import plain
 from tfshapecheck.runtime.graph.views import LiveFunction
-from tfshapecheck.runtime.observe import described
-from tfshapecheck.runtime.state import State
+from tfshapecheck.runtime.reading.observe import described
 from tfshapecheck.spec.tree import Spec
 
 

@@ -6,7 +6,7 @@ import difflib
 import unicodedata
 from collections.abc import Iterable
 
-from tfshapecheck.core.patterns import Span
+from tfshapecheck.core.matching.patterns import Span
 
 _CONTEXT = 60  # characters shown on each side of a caret
 

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from tfshapecheck.core.constraints import RAGGED, Constraint, Row, Words
 from tfshapecheck.core.errors import width
-from tfshapecheck.core.terms import Term
+from tfshapecheck.core.matching.constraints import RAGGED, Constraint, Row, Words
+from tfshapecheck.core.sizes.terms import Term
 
 _MOST_LINES = 20  # of failures, and of rows: a nest may have thousands of leaves
 

@@ -6,12 +6,12 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from tfshapecheck.core.constraints import Constraint, Constraints, Row
-from tfshapecheck.core.knowledge import Knowledge
-from tfshapecheck.core.patterns import Run
+from tfshapecheck.core.matching.constraints import Constraint, Constraints, Row
+from tfshapecheck.core.matching.knowledge import Knowledge
+from tfshapecheck.core.matching.patterns import Run
+from tfshapecheck.core.matching.solver import solve
 from tfshapecheck.core.sizes.atoms import Origin
-from tfshapecheck.core.solver import solve
-from tfshapecheck.core.terms import Term
+from tfshapecheck.core.sizes.terms import Term
 from tfshapecheck.inference.frames import Frame
 from tfshapecheck.inference.records import UNKNOWN, Record, RecordedRow, Reference
 from tfshapecheck.rules.calls import SizeTuple, Static

@@ -7,10 +7,10 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tfshapecheck.core import terms
+from tfshapecheck.core.sizes import terms
 from tfshapecheck.core.sizes.algebra import Unsupported
 from tfshapecheck.core.sizes.atoms import Origin
-from tfshapecheck.core.terms import Condition
+from tfshapecheck.core.sizes.terms import Condition
 from tfshapecheck.inference.facts import Facts
 from tfshapecheck.inference.graphs import Function, Node, Tensor
 from tfshapecheck.rules.calls import Static, Value

@@ -14,7 +14,7 @@ import numpy as np
 
 from tfshapecheck.core.sizes.algebra import Algebra, Unsupported
 from tfshapecheck.core.sizes.atoms import Origin
-from tfshapecheck.core.terms import Condition, Size, Term
+from tfshapecheck.core.sizes.terms import Condition, Size, Term
 from tfshapecheck.inference.graphs import Node
 from tfshapecheck.rules.calls import MOST_NUMBERS, Call, Element, Items, Static, Value
 from tfshapecheck.rules.raw import RawOp

@@ -9,7 +9,7 @@ import functools
 from collections.abc import Iterable
 from typing import TypeAlias
 
-from tfshapecheck.core.knowledge import NOTHING, Knowledge
+from tfshapecheck.core.matching.knowledge import NOTHING, Knowledge
 from tfshapecheck.core.sizes.atoms import Origin
 from tfshapecheck.inference import contracts, control_flow
 from tfshapecheck.inference.facts import Facts

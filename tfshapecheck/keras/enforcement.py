@@ -15,10 +15,12 @@ import tensorflow as tf
 from tfshapecheck.core.report import Location
 from tfshapecheck.keras import hooks, inputs, needs, parameters, training, verdicts
 from tfshapecheck.keras.needs import Need
-from tfshapecheck.runtime import assignments, callers, config, keras_objects, private
+from tfshapecheck.runtime import callers, config
+from tfshapecheck.runtime.calls import assignments
 from tfshapecheck.runtime.compat import keras as compat
+from tfshapecheck.runtime.compat import keras_objects, private
 from tfshapecheck.runtime.errors import ShapeError
-from tfshapecheck.runtime.observe import described
+from tfshapecheck.runtime.reading.observe import described
 
 Model = TypeVar("Model")
 

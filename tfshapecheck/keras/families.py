@@ -6,7 +6,7 @@ import functools
 import re
 from typing import Any
 
-from tfshapecheck.runtime import keras_objects
+from tfshapecheck.runtime.compat import keras_objects
 
 GATES = {"SimpleRNNCell": 1, "GRUCell": 3, "LSTMCell": 4}
 

@@ -8,8 +8,9 @@ import weakref
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from tfshapecheck.runtime import callers, keras_objects, private
+from tfshapecheck.runtime import callers
 from tfshapecheck.runtime.compat import keras as compat
+from tfshapecheck.runtime.compat import keras_objects, private
 
 # Takes the object, its own method, and a call's arguments and keywords.
 Body: TypeAlias = Callable[[Any, Callable[..., Any], Any, Any], Any]

@@ -9,7 +9,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfshapecheck.keras.needs import Need, rank_of, spec_of, specs_with_sizes
-from tfshapecheck.runtime import nests
+from tfshapecheck.runtime.reading import nests
 
 
 def needs(input_spec: Any, name: str, inputs: Any) -> Iterator[Need]:

@@ -11,8 +11,9 @@ import tensorflow as tf
 from tfshapecheck.keras import input_specs
 from tfshapecheck.keras.families import GATES, family, features
 from tfshapecheck.keras.needs import Need, rank_of, spec_of, specs_with_sizes
-from tfshapecheck.runtime import keras_objects, nests
 from tfshapecheck.runtime.compat import keras as compat
+from tfshapecheck.runtime.compat import keras_objects
+from tfshapecheck.runtime.reading import nests
 
 Arguments: TypeAlias = Mapping[str, Any]  # those of `call`, by parameter
 Rule: TypeAlias = Callable[[Any, str, Any, Arguments], Iterator[Need]]

@@ -10,8 +10,9 @@ import tensorflow as tf
 
 from tfshapecheck.core.report import Location
 from tfshapecheck.keras import verdicts
-from tfshapecheck.runtime import config, tying
-from tfshapecheck.runtime.guard import Guard
+from tfshapecheck.runtime import config
+from tfshapecheck.runtime.calls.guard import Guard
+from tfshapecheck.runtime.graph import tying
 from tfshapecheck.spec import contract as contracts
 from tfshapecheck.spec.tree import Spec, SpecLike
 from tfshapecheck.spec.values import within

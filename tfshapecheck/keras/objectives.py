@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, TypeAlias
 import tensorflow as tf
 
 from tfshapecheck.keras.needs import Need, rank_of, spec_of
-from tfshapecheck.runtime import keras_objects
 from tfshapecheck.runtime.compat import keras as compat
+from tfshapecheck.runtime.compat import keras_objects
 
 Settings: TypeAlias = Mapping[str, Any]
 

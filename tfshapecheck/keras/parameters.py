@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 
 from tfshapecheck.keras.families import GATES, family, features
 from tfshapecheck.keras.needs import spec_of
-from tfshapecheck.runtime import keras_objects
 from tfshapecheck.runtime.compat import keras as compat
+from tfshapecheck.runtime.compat import keras_objects
 from tfshapecheck.spec.tree import Spec, SpecLike
 from tfshapecheck.spec.values import within
 

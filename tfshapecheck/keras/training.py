@@ -13,8 +13,9 @@ import tensorflow as tf
 
 from tfshapecheck.core.report import Location
 from tfshapecheck.keras import hooks, needs, objectives
-from tfshapecheck.runtime import config, keras_objects, private
+from tfshapecheck.runtime import config
 from tfshapecheck.runtime.compat import keras as compat
+from tfshapecheck.runtime.compat import keras_objects, private
 from tfshapecheck.runtime.errors import ShapeError
 
 _CALLER: contextvars.ContextVar[tuple[_CheckedLoss, Any] | None] = contextvars.ContextVar(

@@ -15,10 +15,11 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfshapecheck.core.constraints import Constraint
+from tfshapecheck.core.matching.constraints import Constraint
 from tfshapecheck.core.report import Location, Site
 from tfshapecheck.keras import hooks
-from tfshapecheck.runtime import callers, keras_objects, private
+from tfshapecheck.runtime import callers
+from tfshapecheck.runtime.compat import keras_objects, private
 from tfshapecheck.runtime.errors import shape_error
 
 _TRACING: weakref.WeakKeyDictionary[tf.Graph, _Verdict] = weakref.WeakKeyDictionary()

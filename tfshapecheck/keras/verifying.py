@@ -12,8 +12,9 @@ import tensorflow as tf
 
 from tfshapecheck.keras import objectives, training
 from tfshapecheck.keras.needs import rank_of
-from tfshapecheck.runtime import callers, config, keras_objects, private
+from tfshapecheck.runtime import callers, config
 from tfshapecheck.runtime.compat import keras as compat
+from tfshapecheck.runtime.compat import keras_objects, private
 from tfshapecheck.runtime.errors import ShapeError
 
 Guess: TypeAlias = Callable[[Any], Any]

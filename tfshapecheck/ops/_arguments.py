@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfshapecheck.core import terms, vectors
-from tfshapecheck.core.terms import Shape, Size
+from tfshapecheck.core.sizes import terms, vectors
+from tfshapecheck.core.sizes.terms import Shape, Size
 from tfshapecheck.rules.ragged import RaggedShape
 from tfshapecheck.runtime.eager.ops import Role
-from tfshapecheck.runtime.observe import Observer, Unfit, described
+from tfshapecheck.runtime.reading.observe import Observer, Unfit, described
 
 _WITH_OWN_RULES = (tf.SparseTensor, tf.linalg.LinearOperator, tf.experimental.ExtensionType)
 

@@ -10,20 +10,22 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfshapecheck.core.constraints import Constraints, Row
-from tfshapecheck.core.knowledge import Knowledge
-from tfshapecheck.core.patterns import Pattern, Run, Span
+from tfshapecheck.core.matching.constraints import Constraints, Row
+from tfshapecheck.core.matching.knowledge import Knowledge
+from tfshapecheck.core.matching.patterns import Pattern, Run, Span
 from tfshapecheck.core.report import Site
 from tfshapecheck.ops import _arguments, _ranges
 from tfshapecheck.ops._arguments import KINDS, NoRule, Parameter
 from tfshapecheck.ops._table import Entry
 from tfshapecheck.rules import elementwise
 from tfshapecheck.rules.ragged import VARIANTS, RaggedShape
-from tfshapecheck.runtime import callers, config, private, tying, values
+from tfshapecheck.runtime import callers, config, values
+from tfshapecheck.runtime.calls.enforcing import enforce
+from tfshapecheck.runtime.compat import private
 from tfshapecheck.runtime.eager.ops import OpShortcuts
-from tfshapecheck.runtime.graph.enforcing import enforce
-from tfshapecheck.runtime.layout import Verdict
-from tfshapecheck.runtime.observe import Observer, Unfit
+from tfshapecheck.runtime.graph import tying
+from tfshapecheck.runtime.reading.layout import Verdict
+from tfshapecheck.runtime.reading.observe import Observer, Unfit
 
 _ANY_SHAPE = Pattern("shape", (Run(Span("...", 0, 3)),), ())
 _MOST_VERDICTS = 64  # of one op

@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfshapecheck.core import vectors
-from tfshapecheck.core.constraints import Range
+from tfshapecheck.core.matching.constraints import Range
 from tfshapecheck.core.report import Site
+from tfshapecheck.core.sizes import vectors
 from tfshapecheck.ops import _row_bounds
-from tfshapecheck.runtime import config, private, sizes, tying, values
-from tfshapecheck.runtime.keras_objects import is_placeholder
-from tfshapecheck.runtime.sources import Source, Unreadable
+from tfshapecheck.runtime import config, values
+from tfshapecheck.runtime.compat import private
+from tfshapecheck.runtime.compat.keras_objects import is_placeholder
+from tfshapecheck.runtime.graph import sizes, tying
+from tfshapecheck.runtime.graph.sources import Source, Unreadable
 from tfshapecheck.runtime.values import nodes, sharing
 
 _FEW = 32  # numbers, up to which a Python loop is quicker than a call of NumPy

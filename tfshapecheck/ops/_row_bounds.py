@@ -10,7 +10,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfshapecheck.core.constraints import RAGGED, Range
+from tfshapecheck.core.matching.constraints import RAGGED, Range
 
 
 def are_needed(one: Range) -> bool:

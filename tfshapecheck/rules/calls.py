@@ -7,11 +7,11 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from tfshapecheck.core import terms
-from tfshapecheck.core.constraints import Constraints
+from tfshapecheck.core.matching.constraints import Constraints
+from tfshapecheck.core.sizes import terms
 from tfshapecheck.core.sizes.algebra import Algebra, Unsupported
 from tfshapecheck.core.sizes.atoms import Origin
-from tfshapecheck.core.terms import Shape, Size
+from tfshapecheck.core.sizes.terms import Shape, Size
 
 SizeTuple: TypeAlias = tuple[Size, ...]
 Outline: TypeAlias = tuple[Size | None, ...] | None  # None where nothing is known

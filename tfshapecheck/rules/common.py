@@ -6,9 +6,9 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar, cast
 
-from tfshapecheck.core import terms, vectors
-from tfshapecheck.core.constraints import Constraints
-from tfshapecheck.core.terms import Condition, Shape, Size, dim, part, rank
+from tfshapecheck.core.matching.constraints import Constraints
+from tfshapecheck.core.sizes import terms, vectors
+from tfshapecheck.core.sizes.terms import Condition, Shape, Size, dim, part, rank
 
 # `Shape` stands for a tensor, and `Size` for an integer that may be a tensor. Besides those:
 Shapes: TypeAlias = tuple[Shape, ...]  # a list of tensors that all must meet the same demand

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tfshapecheck.core import terms, vectors
+from tfshapecheck.core.sizes import terms, vectors
 from tfshapecheck.core.sizes.algebra import Unsupported
 from tfshapecheck.rules.calls import Call, Element, ranked
 from tfshapecheck.rules.raw import Contents

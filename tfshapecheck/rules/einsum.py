@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from tfshapecheck.core.constraints import Constraints
-from tfshapecheck.core.terms import Shape, Size, dim, eq, le, part, rank, sub
+from tfshapecheck.core.matching.constraints import Constraints
+from tfshapecheck.core.sizes.terms import Shape, Size, dim, eq, le, part, rank, sub
 from tfshapecheck.rules.common import Operands, broadcast, insist, joined, must, rule
 
 _LABELS = r"[a-zA-Z]*(?:\.\.\.[a-zA-Z]*)?"

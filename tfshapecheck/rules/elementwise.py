@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from tfshapecheck.core.constraints import Constraints
-from tfshapecheck.core.terms import Shape, Size, rank
+from tfshapecheck.core.matching.constraints import Constraints
+from tfshapecheck.core.sizes.terms import Shape, Size, rank
 from tfshapecheck.rules.common import (
     UNKNOWN,
     Shapes,

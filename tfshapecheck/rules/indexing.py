@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from tfshapecheck.core.constraints import Constraints, Range
-from tfshapecheck.core.terms import (
+from tfshapecheck.core.matching.constraints import Constraints, Range
+from tfshapecheck.core.sizes.terms import (
     Shape,
     Size,
     add,
@@ -18,7 +18,7 @@ from tfshapecheck.core.terms import (
     rank,
     sub,
 )
-from tfshapecheck.core.vectors import total, with_length
+from tfshapecheck.core.sizes.vectors import total, with_length
 from tfshapecheck.rules.common import (
     UNKNOWN,
     Axis,

@@ -5,10 +5,10 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from tfshapecheck.core import terms, vectors
-from tfshapecheck.core.constraints import Constraints
+from tfshapecheck.core.matching.constraints import Constraints
+from tfshapecheck.core.sizes import terms, vectors
 from tfshapecheck.core.sizes.algebra import Unsupported
-from tfshapecheck.core.terms import Shape, Size, add, dim, div, mul, sub
+from tfshapecheck.core.sizes.terms import Shape, Size, add, dim, div, mul, sub
 from tfshapecheck.rules import elementwise, linalg, nn, reductions, windows
 from tfshapecheck.rules.calls import Call, Outline, ranked
 from tfshapecheck.rules.common import (

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from tfshapecheck.core import terms
-from tfshapecheck.core.constraints import Constraints
-from tfshapecheck.core.terms import (
+from tfshapecheck.core.matching.constraints import Constraints
+from tfshapecheck.core.sizes import terms
+from tfshapecheck.core.sizes.terms import (
     Shape,
     Size,
     add,
@@ -21,7 +21,7 @@ from tfshapecheck.core.terms import (
     select,
     sub,
 )
-from tfshapecheck.core.vectors import (
+from tfshapecheck.core.sizes.vectors import (
     all_le,
     choose,
     compress,

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from tfshapecheck.core.constraints import Constraints
-from tfshapecheck.core.terms import (
+from tfshapecheck.core.matching.constraints import Constraints
+from tfshapecheck.core.sizes.terms import (
     Shape,
     Size,
     add,
@@ -19,7 +19,7 @@ from tfshapecheck.core.terms import (
     repeat,
     sub,
 )
-from tfshapecheck.core.vectors import flag, gather
+from tfshapecheck.core.sizes.vectors import flag, gather
 from tfshapecheck.rules.common import (
     Contraction,
     Dims,

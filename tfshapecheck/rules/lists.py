@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from tfshapecheck.core.constraints import Constraints
+from tfshapecheck.core.matching.constraints import Constraints
 from tfshapecheck.core.sizes.algebra import Algebra, Unsupported
-from tfshapecheck.core.terms import Shape, Size
+from tfshapecheck.core.sizes.terms import Shape, Size
 from tfshapecheck.rules.calls import Call, Items, Outline, Value, ranked
 
 

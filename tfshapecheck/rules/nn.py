@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from tfshapecheck.core.constraints import Constraints, Range
-from tfshapecheck.core.terms import (
+from tfshapecheck.core.matching.constraints import Constraints, Range
+from tfshapecheck.core.sizes.terms import (
     Shape,
     Size,
     add,
@@ -21,7 +21,7 @@ from tfshapecheck.core.terms import (
     same,
     select,
 )
-from tfshapecheck.core.vectors import all_le, product
+from tfshapecheck.core.sizes.vectors import all_le, product
 from tfshapecheck.rules.common import (
     UNKNOWN,
     Axis,

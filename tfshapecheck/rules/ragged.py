@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
-from tfshapecheck.core.constraints import RAGGED, Constraints, RowLengths
-from tfshapecheck.core.terms import (
+from tfshapecheck.core.matching.constraints import RAGGED, Constraints, RowLengths
+from tfshapecheck.core.sizes.terms import (
     Condition,
     Shape,
     Size,

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from tfshapecheck.core.constraints import Constraints
-from tfshapecheck.core.terms import Shape, dim, ne, rank, repeat
-from tfshapecheck.core.vectors import choose, counts, each
+from tfshapecheck.core.matching.constraints import Constraints
+from tfshapecheck.core.sizes.terms import Shape, dim, ne, rank, repeat
+from tfshapecheck.core.sizes.vectors import choose, counts, each
 from tfshapecheck.rules.common import Axes, Axis, axes_of, axis_of, must, rule, spliced, without
 from tfshapecheck.rules.layout import squeeze
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfshapecheck.core import terms, vectors
+from tfshapecheck.core.sizes import terms, vectors
 from tfshapecheck.rules import (
     contents,
     einsum,

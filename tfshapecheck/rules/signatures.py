@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from tfshapecheck.core.constraints import Constraints, Row
-from tfshapecheck.core.knowledge import NOTHING
-from tfshapecheck.core.solver import solve
-from tfshapecheck.core.terms import Shape
+from tfshapecheck.core.matching.constraints import Constraints, Row
+from tfshapecheck.core.matching.knowledge import NOTHING
+from tfshapecheck.core.matching.solver import solve
+from tfshapecheck.core.sizes.terms import Shape
 from tfshapecheck.rules.calls import Call, ranked
 from tfshapecheck.rules.raw import Rule
 from tfshapecheck.spec.parser import parse_pattern

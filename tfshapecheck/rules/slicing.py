@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import itertools
 
-from tfshapecheck.core.constraints import Constraints
-from tfshapecheck.core.terms import (
+from tfshapecheck.core.matching.constraints import Constraints
+from tfshapecheck.core.sizes.terms import (
     Shape,
     Size,
     add,
@@ -18,7 +18,7 @@ from tfshapecheck.core.terms import (
     repeat,
     sub,
 )
-from tfshapecheck.core.vectors import (
+from tfshapecheck.core.sizes.vectors import (
     all_le,
     choose,
     compress,

@@ -9,7 +9,7 @@ import sysconfig
 from collections.abc import Callable
 
 from tfshapecheck.core.report import Location, Site
-from tfshapecheck.runtime import private
+from tfshapecheck.runtime.compat import private
 
 _FRAMEWORKS = ("tfshapecheck", "tensorflow", "keras", "tf_keras")
 WRAPPER_NAME = "tfshapecheck_wrapper"

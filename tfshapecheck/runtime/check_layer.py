@@ -13,17 +13,12 @@ import tensorflow as tf
 
 from tfshapecheck.core.errors import SpecError
 from tfshapecheck.core.report import Site
-from tfshapecheck.runtime import (
-    callers,
-    checking,
-    inline,
-    keras_objects,
-    nests,
-    observe,
-    private,
-)
+from tfshapecheck.runtime import callers
+from tfshapecheck.runtime.calls import checking, inline
+from tfshapecheck.runtime.calls.state import State
+from tfshapecheck.runtime.compat import keras_objects, private
 from tfshapecheck.runtime.eager import readers
-from tfshapecheck.runtime.state import State
+from tfshapecheck.runtime.reading import nests, observe
 from tfshapecheck.spec import stored
 from tfshapecheck.spec.contract import Contract, Where
 from tfshapecheck.spec.tree import Node, SpecLike, to_node

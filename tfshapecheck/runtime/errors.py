@@ -7,9 +7,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfshapecheck.core.constraints import Constraint, Row
+from tfshapecheck.core.matching.constraints import Constraint, Row
 from tfshapecheck.core.report import Failure, Location, Report, Site, report
-from tfshapecheck.runtime import private
+from tfshapecheck.runtime.compat import private
 
 
 class ShapeError(private.PassesThroughRewrites, tf.errors.InvalidArgumentError, ValueError):  # type: ignore[misc]

@@ -10,10 +10,12 @@ from typing import Any, TypeVar
 
 import tensorflow as tf
 
-from tfshapecheck.core.patterns import Name
-from tfshapecheck.runtime import config, keras_objects, nests
+from tfshapecheck.core.matching.patterns import Name
+from tfshapecheck.runtime import config
+from tfshapecheck.runtime.calls.checking import Outcome
 from tfshapecheck.runtime.check_layer import layer_class
-from tfshapecheck.runtime.checking import Outcome
+from tfshapecheck.runtime.compat import keras_objects
+from tfshapecheck.runtime.reading import nests
 from tfshapecheck.spec.contract import Contract
 from tfshapecheck.spec.tree import Fields, Spec
 from tfshapecheck.spec.values import Within

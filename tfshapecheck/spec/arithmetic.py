@@ -8,7 +8,7 @@ import itertools
 import warnings
 
 from tfshapecheck.core.errors import SpecError, spec_error
-from tfshapecheck.core.patterns import (
+from tfshapecheck.core.matching.patterns import (
     Attribute,
     Comparison,
     Expression,

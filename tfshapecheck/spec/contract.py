@@ -7,12 +7,20 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from tfshapecheck.core import terms
-from tfshapecheck.core.constraints import Constraints, Row
 from tfshapecheck.core.errors import SpecError, did_you_mean, spec_error
-from tfshapecheck.core.knowledge import NOTHING, Knowledge
-from tfshapecheck.core.patterns import Comparison, Name, Reference, Run, Span, Variable, variables
-from tfshapecheck.core.solver import solve
+from tfshapecheck.core.matching.constraints import Constraints, Row
+from tfshapecheck.core.matching.knowledge import NOTHING, Knowledge
+from tfshapecheck.core.matching.patterns import (
+    Comparison,
+    Name,
+    Reference,
+    Run,
+    Span,
+    Variable,
+    variables,
+)
+from tfshapecheck.core.matching.solver import solve
+from tfshapecheck.core.sizes import terms
 from tfshapecheck.spec.parser import parse_where
 from tfshapecheck.spec.tree import Computed, Node, Optional, Spec, SpecLike, leaf_specs, to_node
 

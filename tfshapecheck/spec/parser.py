@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 
 from tfshapecheck.core.errors import SpecError, spec_error
-from tfshapecheck.core.patterns import (
+from tfshapecheck.core.matching.patterns import (
     Anything,
     Axis,
     Comparison,

@@ -7,7 +7,7 @@ import unicodedata
 from typing import NamedTuple
 
 from tfshapecheck.core.errors import SpecError, spec_error
-from tfshapecheck.core.patterns import Span
+from tfshapecheck.core.matching.patterns import Span
 
 MAX_LENGTH = 2000
 MAX_NESTING = 20

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from tfshapecheck.core.errors import SpecError
-from tfshapecheck.core.patterns import Expression, Pattern, Reference, variables
+from tfshapecheck.core.matching.patterns import Expression, Pattern, Reference, variables
 from tfshapecheck.spec.parser import parse_pattern
 from tfshapecheck.spec.values import Values, Within
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from tfshapecheck.core.errors import SpecError
-from tfshapecheck.core.patterns import Expression
+from tfshapecheck.core.matching.patterns import Expression
 from tfshapecheck.spec.parser import parse_size
 
 Limit: TypeAlias = float | str | None

@@ -9,7 +9,18 @@ from hypothesis import strategies as st
 from tests.inference.evaluation import evaluate
 from tfshapecheck.core.sizes.algebra import Algebra
 from tfshapecheck.core.sizes.substitution import OPERATIONS
-from tfshapecheck.core.terms import add, div, eq, le, mod, mul, ne, select, size_broadcast, sub
+from tfshapecheck.core.sizes.terms import (
+    add,
+    div,
+    eq,
+    le,
+    mod,
+    mul,
+    ne,
+    select,
+    size_broadcast,
+    sub,
+)
 
 ARITHMETIC = st.sampled_from(["add", "sub", "mul", "min", "max", "div", "mod"])
 

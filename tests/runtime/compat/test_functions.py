@@ -2,8 +2,8 @@
 
 import tensorflow as tf
 
-from tfshapecheck.runtime import definitions
 from tfshapecheck.runtime.compat import functions
+from tfshapecheck.runtime.graph import definitions
 
 
 def test_only_the_graphs_of_a_dataset_are_known_as_such():

@@ -4,7 +4,7 @@ import keras
 import pytest
 import tensorflow as tf
 
-from tests.keras_support import library  # noqa: F401
+from tests.keras.support import library  # noqa: F401
 from tfshapecheck.runtime.compat import keras as compat
 
 

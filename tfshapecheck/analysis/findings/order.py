@@ -10,7 +10,7 @@ from tfshapecheck.analysis.roles import CHECKS, Role
 from tfshapecheck.inference.control_flow import callees
 from tfshapecheck.inference.graphs import Function, Node, ancestors
 from tfshapecheck.inference.records import Kind, Record
-from tfshapecheck.runtime.vectorized import REPLACED
+from tfshapecheck.runtime.graph.vectorized import REPLACED
 
 Roles = Mapping[Node, Role]
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from tfshapecheck.analysis.report import Finding, title
-from tfshapecheck.core import terms
-from tfshapecheck.core.terms import Size, Term
+from tfshapecheck.core.sizes import terms
+from tfshapecheck.core.sizes.terms import Size, Term
 from tfshapecheck.inference.graphs import Node
 from tfshapecheck.rules.calls import SizeTuple, Value
 

@@ -13,13 +13,13 @@ import itertools
 import math
 from typing import Any, TypeVar
 
-from tfshapecheck.core import terms
 from tfshapecheck.core.sizes import polynomials as poly
+from tfshapecheck.core.sizes import terms
 from tfshapecheck.core.sizes.atoms import Atom, Atoms
 from tfshapecheck.core.sizes.bounds import Bounds
 from tfshapecheck.core.sizes.polynomials import Polynomial
 from tfshapecheck.core.sizes.substitution import OPERATIONS
-from tfshapecheck.core.terms import Condition, Size, Term
+from tfshapecheck.core.sizes.terms import Condition, Size, Term
 
 A = TypeVar("A", bound="Algebra")
 

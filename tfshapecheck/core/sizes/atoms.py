@@ -5,9 +5,9 @@ from __future__ import annotations
 import enum
 from typing import Any, NamedTuple
 
-from tfshapecheck.core import terms
 from tfshapecheck.core.sizes import polynomials as poly
-from tfshapecheck.core.terms import Term
+from tfshapecheck.core.sizes import terms
+from tfshapecheck.core.sizes.terms import Term
 
 _DEEPEST = 10  # a deeper size is forgotten, so that each op costs a bounded time
 

@@ -9,7 +9,7 @@ from typing import Any
 from tfshapecheck.core.sizes import polynomials as poly
 from tfshapecheck.core.sizes.atoms import Atom, Atoms
 from tfshapecheck.core.sizes.polynomials import Polynomial
-from tfshapecheck.core.terms import Size
+from tfshapecheck.core.sizes.terms import Size
 
 _STEPS = 4  # how many atoms in a row are replaced by their own bounds
 

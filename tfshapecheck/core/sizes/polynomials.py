@@ -8,7 +8,7 @@ import math
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
-from tfshapecheck.core.terms import Size, Term, term
+from tfshapecheck.core.sizes.terms import Size, Term, term
 
 Monomial: TypeAlias = tuple[int, ...]  # atoms, in order; () is the constant
 Polynomial: TypeAlias = Mapping[Monomial, Any]  # coefficients are fractions only within a bound

@@ -6,8 +6,8 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from tfshapecheck.core import terms, vectors
-from tfshapecheck.core.terms import Term
+from tfshapecheck.core.sizes import terms, vectors
+from tfshapecheck.core.sizes.terms import Term
 
 # Each step of a term, as the function that makes it.
 OPERATIONS: dict[str, Callable[..., Any]] = {

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from tfshapecheck.core.constraints import Constraints
-from tfshapecheck.core.terms import (
+from tfshapecheck.core.matching.constraints import Constraints
+from tfshapecheck.core.sizes.terms import (
     Shape,
     Size,
     all_of,
@@ -15,7 +15,7 @@ from tfshapecheck.core.terms import (
     ne,
     rank,
 )
-from tfshapecheck.core.vectors import all_le, with_length
+from tfshapecheck.core.sizes.vectors import all_le, with_length
 from tfshapecheck.rules.common import (
     Sizes,
     at_least,

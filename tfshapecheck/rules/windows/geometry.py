@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from tfshapecheck.core.constraints import Constraints
-from tfshapecheck.core.terms import (
+from tfshapecheck.core.matching.constraints import Constraints
+from tfshapecheck.core.sizes.terms import (
     Shape,
     Size,
     add,
@@ -16,7 +16,7 @@ from tfshapecheck.core.terms import (
     mul,
     sub,
 )
-from tfshapecheck.core.vectors import all_le
+from tfshapecheck.core.sizes.vectors import all_le
 from tfshapecheck.rules.common import (
     ceil_div,
     insist,

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from tfshapecheck.core.constraints import Constraints
-from tfshapecheck.core.terms import (
+from tfshapecheck.core.matching.constraints import Constraints
+from tfshapecheck.core.sizes.terms import (
     Shape,
     Size,
     all_of,
@@ -15,7 +15,7 @@ from tfshapecheck.core.terms import (
     rank,
     unpack,
 )
-from tfshapecheck.core.vectors import all_le
+from tfshapecheck.core.sizes.vectors import all_le
 from tfshapecheck.rules.common import (
     insist,
     joined,

@@ -10,7 +10,7 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.python.ops import cond_v2, control_flow_v2_func_graphs
 
-from tfshapecheck.runtime import private
+from tfshapecheck.runtime.compat import private
 
 # The attribute of a function that Grappler must leave as a call.
 NOT_INLINED = "_noinline"

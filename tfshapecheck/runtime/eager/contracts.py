@@ -7,15 +7,16 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tfshapecheck.core import pycode, terms
-from tfshapecheck.core.constraints import Constraints
-from tfshapecheck.core.knowledge import NOTHING, Knowledge
-from tfshapecheck.core.terms import Shape, Size
-from tfshapecheck.runtime import value_specs
+from tfshapecheck.core.matching.constraints import Constraints
+from tfshapecheck.core.matching.knowledge import NOTHING, Knowledge
+from tfshapecheck.core.programs import pycode
+from tfshapecheck.core.sizes import terms
+from tfshapecheck.core.sizes.terms import Shape, Size
 from tfshapecheck.runtime.eager.source import GuardSource
-from tfshapecheck.runtime.layout import Layout
-from tfshapecheck.runtime.observe import Observer
-from tfshapecheck.runtime.walk import Repeat, Walk
+from tfshapecheck.runtime.reading.layout import Layout
+from tfshapecheck.runtime.reading.observe import Observer
+from tfshapecheck.runtime.reading.walk import Repeat, Walk
+from tfshapecheck.runtime.values import value_specs
 from tfshapecheck.spec.contract import Contract
 
 # Past these limits nothing more is compiled, which bounds memory and the time of a miss.

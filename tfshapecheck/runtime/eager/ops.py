@@ -12,13 +12,14 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfshapecheck.core import pycode, terms
-from tfshapecheck.core.constraints import Constraints
+from tfshapecheck.core.matching.constraints import Constraints
+from tfshapecheck.core.programs import pycode
+from tfshapecheck.core.sizes import terms
 from tfshapecheck.runtime import config
 from tfshapecheck.runtime.compat import eager_shapes
 from tfshapecheck.runtime.eager import readers
 from tfshapecheck.runtime.eager.source import GuardSource, NamedValue, define, redefine
-from tfshapecheck.runtime.observe import Observer, Unfit
+from tfshapecheck.runtime.reading.observe import Observer, Unfit
 
 # Past these limits nothing more is compiled, which bounds memory.
 _MOST_LAYOUTS, _MOST_TESTS, _MOST_SIZES = 32, 512, 256

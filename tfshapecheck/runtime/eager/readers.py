@@ -12,11 +12,16 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfshapecheck.core.constraints import Constraints
-from tfshapecheck.runtime import private
-from tfshapecheck.runtime.compat import eager_shapes
+from tfshapecheck.core.matching.constraints import Constraints
+from tfshapecheck.runtime.compat import eager_shapes, private
 from tfshapecheck.runtime.eager.source import GuardSource
-from tfshapecheck.runtime.observe import REGISTRY, SCALAR_TYPES, Observer, Unfit, is_registered
+from tfshapecheck.runtime.reading.observe import (
+    REGISTRY,
+    SCALAR_TYPES,
+    Observer,
+    Unfit,
+    is_registered,
+)
 
 _INT, _LISTS = frozenset({int}), frozenset({list, tuple})
 _SEQUENCES = _LISTS | {tf.TensorShape}  # which an op takes for a vector

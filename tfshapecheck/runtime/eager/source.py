@@ -6,10 +6,10 @@ import inspect
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from tfshapecheck.core import pycode
-from tfshapecheck.core.constraints import Constraint
-from tfshapecheck.core.terms import Term
-from tfshapecheck.runtime import private
+from tfshapecheck.core.matching.constraints import Constraint
+from tfshapecheck.core.programs import pycode
+from tfshapecheck.core.sizes.terms import Term
+from tfshapecheck.runtime.compat import private
 
 
 class NamedValue(NamedTuple):

@@ -12,7 +12,7 @@ import tensorflow as tf
 from tfshapecheck.inference import records
 from tfshapecheck.inference.graphs import Function, Node, Tensor
 from tfshapecheck.rules.calls import Element, Static
-from tfshapecheck.runtime import private
+from tfshapecheck.runtime.compat import private
 
 ELEMENTS = {
     tf.as_dtype(name).as_datatype_enum: element

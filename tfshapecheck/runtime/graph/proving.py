@@ -10,15 +10,15 @@ import tensorflow as tf
 
 from tfshapecheck.core.sizes.atoms import Origin
 from tfshapecheck.core.sizes.substitution import inputs_of, substituted
-from tfshapecheck.core.terms import Term
+from tfshapecheck.core.sizes.terms import Term
 from tfshapecheck.inference.facts import Facts
 from tfshapecheck.inference.frames import Frame
 from tfshapecheck.inference.graphs import Node
 from tfshapecheck.rules.calls import Static, Value
-from tfshapecheck.runtime import graph_notes, private
-from tfshapecheck.runtime.compat import control_edges
+from tfshapecheck.runtime.compat import control_edges, private
+from tfshapecheck.runtime.graph import graph_notes
+from tfshapecheck.runtime.graph.sources import Contents, ShapeOf, Source
 from tfshapecheck.runtime.graph.views import LiveFunction
-from tfshapecheck.runtime.sources import Contents, ShapeOf, Source
 
 
 def prover_of(graph: Any) -> Prover:

@@ -8,16 +8,18 @@ from typing import TYPE_CHECKING, Any
 import tensorflow as tf
 
 from tfshapecheck.core.report import Site
-from tfshapecheck.core.terms import Term
+from tfshapecheck.core.sizes.terms import Term
 from tfshapecheck.inference import records
 from tfshapecheck.inference.records import UNKNOWN, Kind, Record, RecordedRow, Reference
-from tfshapecheck.runtime import config, graph_notes, private
-from tfshapecheck.runtime.sources import Contents, Source
+from tfshapecheck.runtime import config
+from tfshapecheck.runtime.compat import private
+from tfshapecheck.runtime.graph import graph_notes
+from tfshapecheck.runtime.graph.sources import Contents, Source
 from tfshapecheck.spec.contract import RESULT, Contract
 
 if TYPE_CHECKING:
-    from tfshapecheck.runtime.checking import Outcome
-    from tfshapecheck.runtime.state import State
+    from tfshapecheck.runtime.calls.checking import Outcome
+    from tfshapecheck.runtime.calls.state import State
 
 
 def anchor(graph: tf.Graph | None) -> tf.Operation | None:

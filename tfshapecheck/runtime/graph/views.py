@@ -14,8 +14,9 @@ from tfshapecheck.core.sizes.algebra import Unsupported
 from tfshapecheck.inference.graphs import Function, Node, Tensor
 from tfshapecheck.inference.records import Record
 from tfshapecheck.rules.calls import Element, Static
-from tfshapecheck.runtime import callers, graph_notes, private
-from tfshapecheck.runtime.graph import protos
+from tfshapecheck.runtime import callers
+from tfshapecheck.runtime.compat import private
+from tfshapecheck.runtime.graph import graph_notes, protos
 
 
 class LiveNode(protos.WithAttributes):

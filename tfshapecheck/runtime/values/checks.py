@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfshapecheck.core.constraints import Constraint
+from tfshapecheck.core.matching.constraints import Constraint
 from tfshapecheck.core.report import Site
-from tfshapecheck.runtime import config, private
+from tfshapecheck.runtime import config
+from tfshapecheck.runtime.compat import private
 from tfshapecheck.runtime.errors import ShapeError, shape_error
 from tfshapecheck.runtime.values import nodes, verdicts
 from tfshapecheck.runtime.values.limits import Allowed, fitted, holder

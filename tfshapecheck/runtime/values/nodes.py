@@ -10,8 +10,9 @@ import numpy as np
 import tensorflow as tf
 
 from tfshapecheck.core.report import Site
-from tfshapecheck.runtime import config, graph_notes, marks
+from tfshapecheck.runtime import config
 from tfshapecheck.runtime.compat import value_nodes, vectorized_maps
+from tfshapecheck.runtime.graph import graph_notes, marks
 from tfshapecheck.runtime.values import sharing, verdicts
 from tfshapecheck.runtime.values.limits import NUMBER, Allowed, holder, rounded
 
@@ -81,7 +82,7 @@ def _stock(tensor: Any, allowed: Allowed, lead: str, whereabouts: str) -> tuple[
 
 
 def _native(tensor: Any, allowed: Allowed, lead: str, whereabouts: str) -> tf.Operation:
-    from tfshapecheck.runtime import native  # on first use, to keep the import quick
+    from tfshapecheck.runtime.engines import native  # on first use, to keep the import quick
 
     def kernel(dtype: tf.DType, limits: Allowed) -> tf.Operation:
         numbers = tensor

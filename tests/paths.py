@@ -1,0 +1,4 @@
+import pathlib
+
+TESTS = pathlib.Path(__file__).parent
+ROOT = TESTS.parent

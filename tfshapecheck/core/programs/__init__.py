@@ -1,0 +1,1 @@
+"""What is deferred, as plain data."""

@@ -1,0 +1,1 @@
+"""One check, and one checked call, from start to end."""

@@ -1,6 +1,0 @@
-"""The native engine: one C++ op for each check. Its sources are in custom_ops/."""
-
-from tfshapecheck.runtime.native.loading import load_ops
-from tfshapecheck.runtime.native.nodes import emit_checks, emit_value_check
-
-__all__ = ["emit_checks", "emit_value_check", "load_ops"]
