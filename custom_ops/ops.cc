@@ -74,11 +74,13 @@ REGISTER_OP(kCheckValues)
     });
 
 // Tells tf.data that the ops hold no state, so that an iterator which runs them can be saved.
+// Nor does a call: tf.data looks for state in every function that can be reached, in any case.
 // TensorFlow's macro for this would fill a copy of the list that only this library sees.
 [[maybe_unused]] const bool kAllowedInDatasets = [] {
   auto* const* list = static_cast<tensorflow::data::AllowlistedStatefulOpRegistry**>(
       dlsym(RTLD_NEXT, "_ZZN10tensorflow4data29AllowlistedStatefulOpRegistry6GlobalEvE3reg"));
-  return list && *list && (*list)->Add(kCheckShapes).ok() && (*list)->Add(kCheckValues).ok();
+  return list && *list && (*list)->Add(kCheckShapes).ok() && (*list)->Add(kCheckValues).ok() &&
+         (*list)->Add("StatefulPartitionedCall").ok();
 }();
 
 class CheckShapes : public tensorflow::OpKernel {

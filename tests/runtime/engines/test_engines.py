@@ -96,6 +96,21 @@ def test_many_checks_in_a_dataset_that_is_checkpointed(engine, count, tmp_path):
         next(pipeline([3, 7]))
 
 
+@pytest.mark.parametrize("spec", ["n n", sc.Spec("n n", values=sc.finite)], ids=["shape", "values"])
+def test_a_called_function_with_a_native_check_can_be_checkpointed(native, spec, tmp_path):
+    def save(function, shape):
+        data = tf.data.Dataset.from_tensors(shape).repeat(2).map(lambda s: tf.ones([s[0], s[1]]))
+        iterator = iter(data.map(tf.function(function)))
+        next(iterator)
+        tf.train.Checkpoint(iterator=iterator).save(tmp_path / "saved")
+
+    save(lambda x: sc.check(x, spec), [2, 2])
+    with rejected("value axis 1 is 3, but n = 2"):
+        save(lambda x: sc.check(x, spec), [2, 3])
+    with pytest.raises(tf.errors.FailedPreconditionError, match="RandomUniform is stateful"):
+        save(lambda x: sc.check(x, spec) * tf.random.uniform([]), [2, 2])
+
+
 @pytest.mark.parametrize("count", [5])
 def test_many_checks_convert_to_tflite_builtins(count):
     function = traced(each_is_square, signature(items(count, (3, 3)))).get_concrete_function()
@@ -163,6 +178,7 @@ def test_every_node_of_a_check_is_marked(engine):
     assert found == [{marks.PART}] * (len(found) - 1) + [{marks.CHECK}]
 
 
+@pytest.mark.skipif(tf.__version__.startswith("2.16."), reason="has no such pipeline")
 @pytest.mark.parametrize("count", [2, 5])
 def test_the_mlir_bridge_of_a_tpu_keeps_the_gates(engine, count):
     def on_a_tpu(*items):
