@@ -9,7 +9,7 @@ from __future__ import annotations
 import contextlib
 import threading
 import weakref
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -38,7 +38,8 @@ class _Verdict:
 
     def raise_any(self) -> None:
         for note in self._notes if self.checks else ():
-            number, wrong, count = note.numpy()
+            read = tf.raw_ops.ReadVariableOp(resource=note.handle, dtype=tf.int64)  # the quickest
+            number, wrong, count = read.numpy().tolist()
             if number:
                 for one in self._notes:
                     one.assign(_PASSED)
@@ -60,15 +61,16 @@ def carrying(
                 _TRACING[tf.compat.v1.get_default_graph()] = verdict
                 # The trace of a tf.function outlives the step, so it must not capture the note.
                 for layer in (one for one in layers() if isinstance(one.call, private.Function)):
-                    stack.enter_context(_having(layer, {"call": hooks.untraced(layer, "call")}))
+                    stack.enter_context(_Having(layer, "call", hooks.untraced(layer, "call")))
             return step(*args, **kwargs)
 
-    noting_step = {step_name: hooks.stand_in(model, hooks.untraced(model, step_name), noting)}
-    with _having(model, noting_step):
+    step = hooks.stand_in(model, hooks.untraced(model, step_name), noting)
+    noting_step = _Having(model, step_name, step)
+    with noting_step:
         function = make()
 
     def checked(*args: Any, **kwargs: Any) -> Any:
-        with lock, _having(model, noting_step):
+        with lock, noting_step:
             try:
                 return function(*args, **kwargs)
             finally:
@@ -101,14 +103,19 @@ def carry(
     return True
 
 
-@contextlib.contextmanager
-def _having(owner: Any, attributes: Mapping[str, Any]) -> Iterator[None]:
-    own = vars(owner)
-    earlier = {name: own[name] for name in attributes if name in own}
-    own.update(attributes)
-    try:
-        yield
-    finally:
-        for name in attributes:
-            own.pop(name, None)
-        own.update(earlier)
+class _Having:
+    """Gives an object another method for a while. A class, as a generator would slow each step."""
+
+    def __init__(self, owner: Any, name: str, method: Any) -> None:
+        self._own, self._name, self._method = vars(owner), name, method
+        self._earlier: list[Any] = []
+
+    def __enter__(self) -> None:
+        self._earlier.append(self._own.get(self._name))
+        self._own[self._name] = self._method
+
+    def __exit__(self, *_: object) -> None:
+        if (earlier := self._earlier.pop()) is None:
+            del self._own[self._name]
+        else:
+            self._own[self._name] = earlier

@@ -91,6 +91,7 @@ class _Step:
         self._model, self._phase, self._guess, self._has_targets = model, phase, guess, has_targets
         self._losses, self._metrics = compat.fresh_containers(model, _copies)
         self._location = callers.here()
+        self._total = tf.Variable(0.0, trainable=False)  # or the loss would be pruned
         self.has_guessed, self.could_run = False, True
 
     def function(self) -> Callable[..., Any]:
@@ -107,14 +108,15 @@ class _Step:
         if not (self._guess or self._has_targets):
             return
         targets, *weights = given if self._has_targets else [self._targets(outputs)]
-        judges = self._losses, self._metrics and self._metrics.update_state
         try:
             with (
                 config.config_context(level="static"),
                 training.trial(self._losses, self._metrics, self._location),
             ):
-                for judge in filter(None, judges):
-                    judge(targets, outputs, *weights)
+                if self._losses and (loss := self._losses(targets, outputs, *weights)) is not None:
+                    self._total.assign(tf.reduce_sum(tf.cast(loss, tf.float32)))
+                if self._metrics:
+                    self._metrics.update_state(targets, outputs, *weights)
         except Exception as error:
             if isinstance(error, ShapeError) or not self.has_guessed:
                 raise
