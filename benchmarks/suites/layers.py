@@ -95,19 +95,19 @@ def fit_steps(
 ) -> Iterator[Result]:
     """Times the function that `fit` calls for each step, and waits for its result."""
 
-    def stepping(model: Any, jit_compile: bool) -> Trial:
+    def stepping(model: Any) -> Trial:
+        model.fit(data, shuffle=False, verbose=0)
+        step, batches = model.train_function, iter(data.repeat())
+        return repeated(lambda: step(batches)["loss"].numpy(), steps)
+
+    data = tf.data.Dataset.from_tensors((x, y))
+    for jit_compile in (False, True):
+        model = make()  # one for both: two like models can differ by more than the goal
         is_raw = model.layers[-1].get_config().get("activation") == "linear"
         loss = keras.losses.SparseCategoricalCrossentropy(from_logits=is_raw)
         model.compile("sgd", loss, metrics=["accuracy"], jit_compile=jit_compile)
-        data = tf.data.Dataset.from_tensors((x, y))
-        model.fit(data, shuffle=False, verbose=0)
-        batches = iter(data.repeat())
-        return repeated(lambda: model.train_function(batches)["loss"].numpy(), steps)
-
-    for jit_compile in (False, True):
-        models = {"ours": sc.keras.enforce(make()), "unchecked": make()}
-        trials = {name: stepping(model, jit_compile) for name, model in models.items()}
-        ours, plain = (seconds * 1e3 / steps for seconds in best_seconds(trials, rounds).values())
+        trials = {"unchecked": stepping(model), "ours": stepping(sc.keras.enforce(model))}
+        plain, ours = (seconds * 1e3 / steps for seconds in best_seconds(trials, rounds).values())
         measure = f"`enforce` on {title}, a `fit` step {'with' if jit_compile else 'without'} XLA"
         yield Result(measure, "ms", ours, "unchecked", plain, 1.02)
 

@@ -70,7 +70,7 @@ def test_in_a_branch_of_a_tf_function_that_is_exported_later(lib, tmp_path):
     compiled(model).test_on_batch(GOOD, Y)
     with rejected(SAYS):
         model.test_on_batch(BAD, Y)
-    with rejected("inputs is 9"):
+    with rejected("but must be in [0, 5)"):
         model(BAD)
     tf.saved_model.save(model, tmp_path, {"call": model.call.get_concrete_function(GOOD)})
 
