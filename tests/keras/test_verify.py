@@ -4,7 +4,7 @@ import pytest
 import tensorflow as tf
 
 import tfshapecheck as sc
-from tests.keras_support import library  # noqa: F401
+from tests.keras.support import library  # noqa: F401
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
