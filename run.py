@@ -16,7 +16,7 @@ import venv
 ROOT = pathlib.Path(__file__).resolve().parent
 # For each task: its environment, what to install, and what to run.
 TASKS = {
-    "quickstart": (".venv", ".", ["examples/quickstart.py"]),
+    "quickstart": (".venv", ".[tensorflow]", ["examples/quickstart.py"]),
     "test": (".venv", ".[test]", ["-m", "pytest", "-n", "2"]),
     "bench": (".venv", ".[bench]", ["-m", "benchmarks"]),
     # Apart from the others, because its libraries pin Keras.

@@ -1,9 +1,16 @@
-"""Shape contracts for TensorFlow that hold in eager mode, in tf.function and under XLA."""
+"""Finds shape bugs in TensorFlow programs, and checks shape contracts in every mode.
+
+PYTEST_DONT_REWRITE: pytest would otherwise warn if this is imported before it loads our plugin.
+"""
+
+# Each name is imported on first use. TensorFlow takes seconds to load, and the command line, the
+# pytest plugin and a script that sets environment variables all have work to do before it does.
 
 import importlib as _importlib
-import os as _os
-import sys as _sys
+import types as _types
 from typing import TYPE_CHECKING, Any
+
+from tfshapecheck import importing as _importing
 
 __all__ = [
     "Finding",
@@ -31,53 +38,57 @@ __all__ = [
     "within",
 ]
 
-# What Python was told to run: a script, or the module after -m.
-_PROGRAM = _sys.orig_argv[-len(_sys.argv)] if _sys.argv[:1] == ["-m"] else "".join(_sys.argv[:1])
+_NAMES_BY_MODULE = {
+    "tfshapecheck.analysis": ["Finding", "Report", "check_order", "verify"],
+    "tfshapecheck.attributes": ["attribute"],
+    "tfshapecheck.core.errors": ["SpecError"],
+    "tfshapecheck.datasets": ["check_dataset"],
+    "tfshapecheck.decorator": ["checked"],
+    "tfshapecheck.runtime.config": ["config_context", "set_config"],
+    "tfshapecheck.runtime.errors": ["ShapeError"],
+    "tfshapecheck.runtime.engines.native": ["load_ops"],
+    "tfshapecheck.runtime.reading.observe": ["register_type"],
+    "tfshapecheck.scope": ["Scope", "check"],
+    "tfshapecheck.spec.tree": ["Spec", "each", "optional"],
+    "tfshapecheck.spec.values": ["finite", "within"],
+    "tfshapecheck.symbols": ["assert_shapes"],
+}
 
-# The command imports TensorFlow, which takes seconds, only if it needs it.
-if _os.path.basename(_PROGRAM) != __name__:
+if TYPE_CHECKING:
+    from tfshapecheck import keras, ops
+    from tfshapecheck.analysis import Finding, Report, check_order, verify
     from tfshapecheck.attributes import attribute
     from tfshapecheck.core.errors import SpecError
     from tfshapecheck.datasets import check_dataset
     from tfshapecheck.decorator import checked
-    from tfshapecheck.runtime import check_layer as _check_layer
-    from tfshapecheck.runtime.compat import private as _private
     from tfshapecheck.runtime.config import config_context, set_config
+    from tfshapecheck.runtime.engines.native import load_ops
     from tfshapecheck.runtime.errors import ShapeError
     from tfshapecheck.runtime.reading.observe import register_type
     from tfshapecheck.scope import Scope, check
     from tfshapecheck.spec.tree import Spec, each, optional
     from tfshapecheck.spec.values import finite, within
     from tfshapecheck.symbols import assert_shapes
-
-    # These come from layers that know nothing of AutoGraph.
-    for _function in (config_context, each, optional, register_type, set_config, within):
-        _private.unconverted(_function)
-
-    # So a file with a Check layer loads after a plain import. tf_keras finds its class by name.
-    if "keras" in _sys.modules:
-        _check_layer.layer_class("keras")
-
-# Loaded on first use, to keep the import quick: the module of each name.
-_LAZY = {
-    "Finding": "tfshapecheck.analysis",
-    "Report": "tfshapecheck.analysis",
-    "check_order": "tfshapecheck.analysis",
-    "keras": "tfshapecheck.keras",
-    "load_ops": "tfshapecheck.runtime.engines.native",
-    "ops": "tfshapecheck.ops",
-    "verify": "tfshapecheck.analysis",
-}
-
-if TYPE_CHECKING:
-    from tfshapecheck import keras, ops
-    from tfshapecheck.analysis import Finding, Report, check_order, verify
-    from tfshapecheck.runtime.engines.native import load_ops
 else:
 
     def __getattr__(name: str) -> Any:
-        if name not in _LAZY:
+        if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        module = _importlib.import_module(_LAZY[name])
-        globals()[name] = module if _LAZY[name] == f"{__name__}.{name}" else getattr(module, name)
-        return globals()[name]
+        _importing.require_tensorflow()
+        from tfshapecheck.runtime.compat import private
+
+        module = next((one for one, names in _NAMES_BY_MODULE.items() if name in names), None)
+        if module is None:
+            return _importlib.import_module(f"{__name__}.{name}")
+        value = getattr(_importlib.import_module(module), name)
+        if isinstance(value, _types.FunctionType):
+            private.unconverted(value)  # some come from layers that know nothing of AutoGraph
+        globals()[name] = value
+        return value
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
+
+# So a file with a Check layer loads after a plain import. tf_keras finds its class by name.
+_importing.when_imported("keras", _importing.offer_check_layer)

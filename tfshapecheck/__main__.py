@@ -1,3 +1,3 @@
-from tfshapecheck import cli
+from tfshapecheck.commands import cli
 
-cli.run()
+cli.start()

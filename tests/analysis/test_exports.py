@@ -12,8 +12,8 @@ import tensorflow as tf
 import tfshapecheck as sc
 from tests.analysis import exported
 from tests.analysis.faults import FAULTS
-from tfshapecheck import cli
 from tfshapecheck.analysis.exports import verify_export
+from tfshapecheck.commands import cli
 from tfshapecheck.inference import records
 from tfshapecheck.runtime.compat import private
 

@@ -55,3 +55,11 @@ def width(text: str) -> int:
 
 def _one_line(text: str) -> str:
     return "".join(" " if character.isspace() else character for character in text)
+
+
+def one_line(error: BaseException) -> str:
+    """The type and the gist of somebody else's exception."""
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()]
+    # AutoGraph puts a traceback before the error itself.
+    own = [line for line in lines if line.startswith(f"{type(error).__name__}: ")]
+    return own[0] if own else ": ".join([type(error).__name__, *lines[:1]])

@@ -17,7 +17,7 @@ import pytest
 import tensorflow as tf
 
 from tests.paths import ROOT
-from tfshapecheck import cli
+from tfshapecheck.commands import cli
 from tfshapecheck.runtime.engines.native import building, flags, loading
 
 # Writes its output in two halves. What $ON_LINK says happens between those of the library.
@@ -115,7 +115,7 @@ def test_a_missing_compiler_is_named_and_nothing_is_cached(
         ("build-ops op.cc --output out", "out is a folder"),
         ("build-ops op.cc --output build/op.so", "there is no folder build for op.so"),
         ("header Op x=n --output build/op.h", "No such file or directory: 'build/op.h'"),
-        ("verify op.cc", "op.cc is a file. Give the folder"),
+        ("verify op.cc", "op.cc: give a .py or .keras file"),
         ("verify out", "SavedModel file does not exist at: out"),
     ],
 )
@@ -149,7 +149,7 @@ def test_each_command_has_help_and_refuses_a_typo(name, capsys):
         command(name, "--help")
     assert f"usage: tfshapecheck {name}" in capsys.readouterr().out
     with pytest.raises(SystemExit, match="2"):
-        command(name, "word", "--ouptut")
+        command(name, "--ouptut", "word")
     assert re.search("unrecognized arguments: .*--ouptut", capsys.readouterr().err)
 
 

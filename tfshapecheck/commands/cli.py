@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import argparse
 import json
-import os
 import pathlib
 import sys
 from collections.abc import Callable
 from typing import NamedTuple
 
-from absl import app
-from absl.flags import argparse_flags
-
+from tfshapecheck import importing
+from tfshapecheck.commands import programs, verify
+from tfshapecheck.commands.errors import CommandError, UsageError
 from tfshapecheck.core.errors import SpecError
 
 
@@ -32,7 +31,8 @@ def _build_ops_arguments(parser: argparse.ArgumentParser) -> None:
 def _build_ops(options: argparse.Namespace) -> None:
     """Compile the native engine, or your own ops, for the installed TensorFlow."""
     if bool(options.sources) != bool(options.output):
-        raise app.UsageError("give both your sources and --output, or neither", exitcode=2)
+        raise UsageError("give both your sources and --output, or neither")
+    _import_tensorflow()
     from tfshapecheck.runtime.engines.native import building
 
     try:
@@ -40,7 +40,7 @@ def _build_ops(options: argparse.Namespace) -> None:
             building.compile_library(options.sources, options.output, _progress)
         print(options.output or building.build_ops(_progress, options.force))
     except building.BuildError as error:
-        raise app.UsageError(str(error)) from error
+        raise CommandError(str(error)) from error
 
 
 def _header_arguments(parser: argparse.ArgumentParser) -> None:
@@ -59,7 +59,7 @@ def _header_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _header(options: argparse.Namespace) -> None:
     """Turn a contract into a C++ header for your own op's shape function and kernel."""
-    from tfshapecheck import header
+    from tfshapecheck.commands import header
 
     text = header.generate(options.op, options.inputs, options.returns, options.where)
     if options.output:
@@ -70,40 +70,23 @@ def _header(options: argparse.Namespace) -> None:
 
 def _flags(_: argparse.Namespace) -> None:
     """Print, as JSON, what another build system needs to compile an op with a contract."""
+    _import_tensorflow()
     from tfshapecheck.runtime.engines.native import building, flags
 
     print(json.dumps({**flags.flags()._asdict(), "include": str(building.INCLUDE)}, indent=2))
 
 
-def _verify_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("directory", help="the folder of a SavedModel")
-    parser.add_argument("--json", action="store_true", help="print the reports as JSON")
-
-
-def _verify(options: argparse.Namespace) -> int:
-    """Find shape bugs in a SavedModel, without running it. Exits with 1 on an error."""
-    if os.path.isfile(options.directory):
-        raise app.UsageError(
-            f"{options.directory} is a file. Give the folder that tf.saved_model.save, "
-            "or a Keras model's export, has written."
-        )
-    from tfshapecheck.analysis.exports import verify_export
-
-    reports = verify_export(options.directory)
-    ok = all(report.ok for report in reports)
-    if options.json:
-        print(json.dumps({"ok": ok, "functions": [one.to_dict() for one in reports]}, indent=2))
-    else:
-        print("\n\n".join(map(str, reports)))
-    return 0 if ok else 1
-
-
 COMMANDS = {
+    "verify": Command(verify.verify, verify.add_arguments),
     "build-ops": Command(_build_ops, _build_ops_arguments),
     "header": Command(_header, _header_arguments),
     "flags": Command(_flags),
-    "verify": Command(_verify, _verify_arguments),
 }
+
+
+def _import_tensorflow() -> None:
+    importing.quieten_tensorflow()
+    importing.require_tensorflow()
 
 
 def _progress(line: str) -> None:
@@ -111,7 +94,7 @@ def _progress(line: str) -> None:
 
 
 def parse(argv: list[str]) -> argparse.Namespace:
-    parser = argparse_flags.ArgumentParser(prog="tfshapecheck")
+    parser = argparse.ArgumentParser(prog="tfshapecheck")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, command in COMMANDS.items():
         about = command.run.__doc__
@@ -123,11 +106,14 @@ def parse(argv: list[str]) -> argparse.Namespace:
 def main(options: argparse.Namespace) -> int:
     try:
         return COMMANDS[options.command].run(options) or 0
-    except (SpecError, OSError, app.UsageError) as error:
+    except (SpecError, OSError, CommandError, importing.NoTensorFlowError) as error:
         print(f"tfshapecheck {options.command}: {error}", file=sys.stderr)
-        return getattr(error, "exitcode", 1)
+        return getattr(error, "status", 1)
 
 
-def run() -> None:
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")  # its notes on devices would bury ours
-    app.run(main, flags_parser=parse)
+def start() -> None:
+    status = main(parse(sys.argv))
+    if status == programs.INTERRUPTED:
+        sys.excepthook = lambda *_: None  # the program's own traceback has been shown
+        raise KeyboardInterrupt  # so Python ends by the signal, and a shell's loop stops too
+    sys.exit(status)

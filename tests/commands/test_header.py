@@ -13,7 +13,7 @@ import tensorflow as tf
 
 from tests.runtime.engines.test_native_build import command
 
-EXAMPLE = pathlib.Path(__file__).parent.parent / "custom_ops/example"
+EXAMPLE = pathlib.Path(__file__).parents[2] / "custom_ops/example"
 
 # An op with several outputs, a size from an attribute, and shapes that only the kernel knows.
 HEADS = ["Heads", "x=*b 长 d", "bias=*#b #d", "--where=d % {heads} == 0"]

@@ -1,0 +1,1 @@
+"""The command line and the pytest plugin. They import TensorFlow only once they need it."""
