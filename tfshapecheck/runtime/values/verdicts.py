@@ -94,13 +94,13 @@ def _looked_up(tensor: Any) -> Any:
 
 def _on_device(numbers: Any) -> Any:
     """The same bits. A GPU copies int32s to the host even for their shape, or to enter a branch."""
-    return tf.cast(numbers, tf.uint32) if numbers.dtype == tf.int32 else numbers
+    return tf.bitcast(numbers, tf.uint32) if numbers.dtype == tf.int32 else numbers
 
 
 def _between(numbers: Any, first: Any, last: Any) -> Any:
     # A number below `first` wraps around, so that one comparison tests both ends.
     unsigned = tf.uint64 if first.dtype.size == 8 else tf.uint32
-    numbers, first, last = (tf.cast(one, unsigned) for one in (numbers, first, last))
+    numbers, first, last = (tf.cast(one, unsigned) for one in (_on_device(numbers), first, last))
     return numbers - first <= last - first
 
 
