@@ -16,6 +16,7 @@ from tfshapecheck.runtime.calls.wrappers import wrap
 from tfshapecheck.runtime.compat import private
 from tfshapecheck.runtime.reading import hints
 from tfshapecheck.runtime.reading.dtypes import require_dtypes
+from tfshapecheck.scope import routed
 from tfshapecheck.spec import contract as contracts
 from tfshapecheck.spec.contract import Where
 from tfshapecheck.spec.tree import SpecLike
@@ -118,4 +119,4 @@ def _decorate(
     except SpecError as error:
         where_written = f"\n  contract at {location}" if location else ""
         raise SpecError(f"{name}: {error}{where_written}") from None
-    return wrap(target, Guard(name, location, entry, leave))
+    return wrap(target, Guard(name, location, entry, leave, routed))

@@ -111,6 +111,6 @@ def offer_check_layer() -> None:
 class _Check:
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Any:
-        from tfshapecheck.runtime import check_layer
+        from tfshapecheck.keras import check_layer
 
         return check_layer.layer_class("keras").from_config(config)

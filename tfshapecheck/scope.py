@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfshapecheck.core.errors import SpecError, UnboundNameError, did_you_mean
-from tfshapecheck.runtime import callers, config, placeholders
+from tfshapecheck.runtime import callers, config
 from tfshapecheck.runtime.calls import checking, inline, running
 from tfshapecheck.runtime.calls.state import State
 from tfshapecheck.runtime.compat import private
@@ -132,10 +132,19 @@ class Scope:
         return scope
 
 
+def routed(value: T, outcome: checking.Outcome) -> T:
+    """`value`, with a layer for the check if it holds Keras placeholders, which have no graph."""
+    if not outcome.placeholders:
+        return value
+    from tfshapecheck.keras import placeholders  # on first use, to keep the import quick
+
+    return placeholders.routed(value, outcome)
+
+
 def _check(contract: Contract, value: T, sizes: dict[str, Any], state: State) -> T:
     site = callers.once(callers.inline_site)
     outcome = checking.run(contract, (value, *sizes.values()), state, site)
-    return outcome.tied(placeholders.routed(value, outcome))
+    return outcome.tied(routed(value, outcome))
 
 
 @functools.lru_cache(maxsize=1024)

@@ -12,11 +12,12 @@ import tensorflow as tf
 
 from tfshapecheck.core.errors import SpecError
 from tfshapecheck.core.report import Site
-from tfshapecheck.runtime import callers, placeholders
+from tfshapecheck.runtime import callers
 from tfshapecheck.runtime.calls import checking, inline
 from tfshapecheck.runtime.calls.state import State
 from tfshapecheck.runtime.compat import private
 from tfshapecheck.runtime.eager.contracts import FastPathState
+from tfshapecheck.scope import routed
 from tfshapecheck.spec.contract import Contract
 
 Symbols = tuple[Hashable, ...] | None
@@ -70,7 +71,7 @@ def assert_shapes(
         return dataclasses.replace(found, subject=" ".join(notes))
 
     outcome = checking.run(contract, arguments, State(root), callers.once(site))
-    return outcome.tied(placeholders.routed(tensors, outcome))
+    return outcome.tied(routed(tensors, outcome))
 
 
 def _frozen(shape: Any, sizes: dict[str, Any]) -> Symbols:

@@ -2,8 +2,8 @@
 
 import tensorflow as tf
 
+from tfshapecheck.keras import check_layer
 from tfshapecheck.keras.enforcement import enforce
-from tfshapecheck.runtime import check_layer
 from tfshapecheck.runtime.compat import keras_objects
 
 __all__ = ["Check", "enforce"]

@@ -1,7 +1,7 @@
 """For code that imports tf_keras by name."""
 
+from tfshapecheck.keras import check_layer
 from tfshapecheck.keras.enforcement import enforce
-from tfshapecheck.runtime import check_layer
 
 __all__ = ["Check", "enforce"]
 

@@ -305,7 +305,10 @@ def test_no_op_that_a_gpu_leaves_to_the_host_reads_the_tensor(dtype):
     readers = [op for op in graph.get_operations() if any(x.shape == [7, 11] for x in op.inputs)]
     assert len(readers) > 2
     for op in readers:
-        assert not any(x.dtype == tf.int32 for x in op.inputs[:1]) or op.type in ("Cast", "Bitcast"), op.type
+        assert not any(x.dtype == tf.int32 for x in op.inputs[:1]) or op.type in (
+            "Cast",
+            "Bitcast",
+        ), op.type
         assert op.type != "Min" or dtype.is_floating
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Container, Sequence
 from typing import Any
 
 from tfshapecheck.core.report import Location, Site
-from tfshapecheck.runtime import callers, config, placeholders
+from tfshapecheck.runtime import callers, config
 from tfshapecheck.runtime.calls import checking, running
 from tfshapecheck.runtime.calls.checking import Outcome
 from tfshapecheck.runtime.calls.state import State, Unchecked, current_graph
@@ -19,8 +19,15 @@ from tfshapecheck.spec.contract import Contract
 
 class Guard:
     def __init__(
-        self, name: str, location: Location | None, entry: Contract, leave: Contract | None
+        self,
+        name: str,
+        location: Location | None,
+        entry: Contract,
+        leave: Contract | None,
+        routed: Callable[[Any, Outcome], Any] | None = None,
     ) -> None:
+        """`routed` gives the values to go on with, where a check could not be put in a graph."""
+        self._routed = routed
         self.name = name
         self.location = location
         self.entry = entry
@@ -29,7 +36,7 @@ class Guard:
         self.shortcuts = self.root.shortcuts
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Guard, (self.name, self.location, self.entry, self.leave)
+        return Guard, (self.name, self.location, self.entry, self.leave, self._routed)
 
     def call(
         self, function: Callable[..., Any], arguments: Sequence[Any], /, *args: Any, **kwargs: Any
@@ -39,8 +46,8 @@ class Guard:
             function = private.call_as_caller_would(function, depth=1)
         site = callers.once(functools.partial(self._site, arguments))
         state, entered = self.enter(arguments, site)
-        if entered and entered.verdict.need.deferred:
-            args, kwargs = placeholders.routed((args, kwargs), entered)
+        if entered and entered.left_open and self._routed:
+            args, kwargs = self._routed((args, kwargs), entered)
         op = entered and entered.op
         with tying.guarded_by(op):
             result = running.within(state, function, *args, **kwargs)
@@ -77,8 +84,8 @@ class Guard:
             site = site or callers.once(functools.partial(self._site, arguments))
             left = checking.run(self.leave, (*arguments, result), state, site)
             op, containers = left.op or op, left.walk.containers
-            if left.verdict.need.deferred:
-                result = placeholders.routed(result, left)
+            if left.left_open and self._routed:
+                result = self._routed(result, left)
         elif self.leave is None:
             recording.end_call(current_graph(), state)
         return result if op is None else tying.tied(result, op, containers)

@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 import tensorflow as tf
 
 from tfshapecheck.core.matching.patterns import Name
+from tfshapecheck.keras.check_layer import layer_class
 from tfshapecheck.runtime import config
 from tfshapecheck.runtime.calls.checking import Outcome
-from tfshapecheck.runtime.check_layer import layer_class
 from tfshapecheck.runtime.compat import keras_objects
 from tfshapecheck.runtime.reading import nests
 from tfshapecheck.spec.contract import Contract
@@ -26,7 +26,7 @@ T = TypeVar("T")
 def routed(value: T, outcome: Outcome) -> T:
     """`value`, with the placeholders that were just checked passed through a layer."""
     own = outcome.placeholders
-    if not own or not config.ACTIVE.get().on:
+    if not config.ACTIVE.get().on:
         return value
     matched = [*own, *(outcome.earlier.placeholders if outcome.verdict.need.deferred else ())]
     names = [one.named.name for one in matched]
