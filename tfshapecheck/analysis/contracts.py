@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
+from tfshapecheck.analysis import named_axes
+from tfshapecheck.analysis.findings import pinned
 from tfshapecheck.analysis.judging import Fault, Judge, Scope
-from tfshapecheck.analysis.report import AT_RUN_TIME, FAILS, NOT_ENFORCED, PROVED, Clause, Finding
+from tfshapecheck.analysis.report import AT_RUN_TIME, ERROR, FAILS, NOT_ENFORCED, PROVED, Clause, Finding
 from tfshapecheck.core.matching.constraints import Constraint, Row
 from tfshapecheck.core.sizes.atoms import Origin
 from tfshapecheck.inference.contracts import evaluated
+from tfshapecheck.inference.facts import Facts
 from tfshapecheck.inference.frames import Frame
 from tfshapecheck.inference.proofs import OpenRows
-from tfshapecheck.inference.records import Kind, Record
+from tfshapecheck.inference.records import Kind, Record, Reference
+from tfshapecheck.rules.calls import Value
 from tfshapecheck.runtime.graph import marks
 
 
@@ -31,15 +36,16 @@ class Application:
 
     def apply(self) -> list[Clause]:
         record, judge, scope = self._record, self._judge, self._scope()
-        if check := self._frame.function.find(record.op or ""):
+        if check := record.op and self._frame.function.find(record.op):
             judge.places[self._frame.function] = check
         result = evaluated(self._frame, record, scope.knowledge, is_enforced=True)
-        for constraint in result.constraints:
-            self._settle(constraint, scope)
-        for row in result.rows:
-            if isinstance(row.shape, tuple) and self._statuses.get(row.name) != FAILS:
-                judge.self_broadcasts.allow(row.shape * _repeats_a_name(row))
         bound = dataclasses.replace(scope, knowledge=result.knowledge)
+        for constraint in result.constraints:
+            self._settle(constraint, bound if record.kind is Kind.RESULT else scope)
+        places = {row.name: self._frame.find(row.tensor) for row in record.rows}
+        values = {name: place[0].value(place[1]) for name, place in places.items() if place}
+        rows = [(row, values[row.name]) for row in result.rows if row.name in values]
+        bound = named_axes.bound(judge, record, bound, rows)
         for name, size in bound.names.items():
             judge.labels.declare(judge.facts.canonical(size), name)
         clauses = list(self._clauses(bound, result.rows))
@@ -68,7 +74,8 @@ class Application:
         for scope in reversed(self._judge.scopes if record.scope != record.number else ()):
             if scope.first.scope == record.scope and scope.function in functions:
                 return scope
-        has_end = record.kind in (Kind.LASTING, Kind.INPUTS) or record.scope in function.endings
+        ends = record.scope in function.endings if function else record.kind is Kind.ENTRY
+        has_end = ends or record.kind in (Kind.LASTING, Kind.INPUTS)
         return Scope(record, function, has_end)
 
     def _replace(self, old: Scope, new: Scope) -> None:
@@ -96,6 +103,10 @@ class Application:
             judge.report(Finding(fault.kind, message, record.location), fault.key)
             if fault.kind == "never" and row in self._statuses:
                 self._statuses[row] = FAILS
+        elif not is_meant and (reason := pinned.by_contract(judge, constraint)):
+            fault = Fault("pinned", reason, judge.naming())
+            message = f"{record.subject}: {_described(constraint, fault)}: {reason}"
+            judge.report(Finding("pinned", message, record.location, severity=ERROR))
         else:
             judge.facts.assume(condition)
 
@@ -124,9 +135,24 @@ class Application:
         return NOT_ENFORCED if self._is_compiled else AT_RUN_TIME
 
 
-def _repeats_a_name(row: Row) -> bool:
-    texts: Sequence[str] = [str(axis.span) for axis in row.pattern.axes]
-    return any(texts.count(text) > 1 for text in texts if text[0].isalpha())
+class _Given(Frame):
+    """The values of an eager check, by their rows' names. No function holds them."""
+
+    def __init__(self, facts: Facts, values: Mapping[str, Value | None]) -> None:
+        self.function, self.facts, self.outer, self._given = None, facts, None, values  # type: ignore[assignment]
+
+    def find(self, reference: Reference | None) -> Any:
+        value = self._given.get(reference.node) if reference else None
+        return None if value is None or value.shape is None else (self, value)
+
+    def value(self, tensor: Any) -> Any:
+        return tensor
+
+
+def apply_eagerly(judge: Judge, record: Record, values: Sequence[Value | None]) -> None:
+    rows = [row._replace(tensor=Reference(0, row.name, 0)) for row in record.rows]
+    frame = _Given(judge.facts, {row.name: one for row, one in zip(rows, values, strict=True)})
+    Application(judge, frame, dataclasses.replace(record, rows=rows, op=None), {}, False).apply()
 
 
 def _described(constraint: Constraint, fault: Fault) -> str:

@@ -1,79 +1,100 @@
-"""Applies the rule of an op that calls no function, and judges what the rule demands."""
+"""Judges what an op demands. What is no finding is a requirement, and is supposed from then on."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import dataclasses
 
-from tfshapecheck.analysis.findings.self_broadcast import with_new_axes
-from tfshapecheck.analysis.guesses import BROADCASTS
+from tfshapecheck.analysis import requirements
+from tfshapecheck.analysis.findings import coincidence, pinned
 from tfshapecheck.analysis.judging import Judge
-from tfshapecheck.analysis.report import Finding, title
+from tfshapecheck.analysis.report import Finding, Requirement, title
 from tfshapecheck.analysis.roles import Role
-from tfshapecheck.core.matching.constraints import Constraint
+from tfshapecheck.analysis.steps import Step
+from tfshapecheck.core.constraints import Constraint
 from tfshapecheck.core.sizes.atoms import Origin
+from tfshapecheck.core.terms import Term
 from tfshapecheck.inference.control_flow import condition_of
 from tfshapecheck.inference.graphs import Node
-from tfshapecheck.rules.calls import Value
-from tfshapecheck.rules.registry import RAW_OPS
+from tfshapecheck.rules.calls import Call, Value
 
 
 class Demands:
     def __init__(self, judge: Judge) -> None:
-        self.unfollowed: dict[Node, None] = {}
+        self.requires: dict[object, Requirement] = {}
         self._judge = judge
+        self._allowed: dict[int, frozenset[int]] = {}  # by symbol
 
-    def apply(
-        self, node: Node, inputs: Sequence[Value], is_running: bool, has_own_check: bool
-    ) -> Sequence[Value]:
-        """`has_own_check` says that `sc.ops` has checked this op, and that XLA compiles it."""
-        judge = self._judge
-        outputs, call, is_followed = judge.facts.apply(node, inputs)
-        if not is_followed and not _undoes_a_broadcast(node):
-            self.unfollowed[node] = None
-        if call is None:
-            return outputs
-        if is_running:
-            demands = [*call.need.failed, *call.need.deferred]
-            sound = [self._holds(node, inputs, one, has_own_check) for one in demands]
-            if RAW_OPS[node.type].rule in BROADCASTS and all(sound):
-                judge.self_broadcasts.look(node, inputs)
-        return with_new_axes(node, inputs, outputs)
+    def hold(self, step: Step, call: Call, is_guarded: bool) -> bool:
+        """Whether none of them is a finding."""
+        demands = [*call.need.failed, *call.need.deferred]
+        return all([self._holds(step, one, is_guarded) for one in demands])  # noqa: C419, each is judged
 
     def take_assert(self, node: Node, role: Role, asserted: Value) -> None:
         """The user's own assert says what is meant. One inside an op is a demand of that op."""
         judge = self._judge
         holds = condition_of(judge.facts, asserted)
-        if holds is None:
+        if holds is None or isinstance(holds, bool):
             return
-        if holds is not False and role is Role.OPS_ASSERT and (fault := judge.fault(holds)):
+        if role is Role.OPS_ASSERT and (fault := judge.fault(holds)):
             message = f"the assert {node.name.partition('/Assert')[0]} {fault.reason}"
             judge.report(Finding.at(node, fault.kind, message), fault.key)
         else:
-            judge.facts.assume(holds)
+            self._require(node, holds)
 
-    def _holds(
-        self, node: Node, inputs: Sequence[Value], constraint: Constraint, has_own_check: bool
-    ) -> bool:
-        """Judges what an op needs, and from there on supposes it."""
-        judge = self._judge
+    def _holds(self, step: Step, constraint: Constraint, is_guarded: bool) -> bool:
+        judge, node = self._judge, step.node
         condition = judge.facts.settled(constraint.condition)
         if condition is True or condition is None:
             return True
         if fault := judge.fault(constraint.condition):
-            operands = [fault.naming.text(one.shape) for one in inputs if one.numbers is None]
-            message = f"{title(node)} of {' and '.join(operands) or 'sizes'} {fault.reason}"
+            message = f"{step.subject} {fault.reason}"
             if fault.kind == "never" or node.type == "Reshape":
                 message += f": {fault.naming.sentence(constraint.words)}"
-            judge.report(Finding.at(node, fault.kind, message), fault.key)
+            kind = "stricter" if constraint.is_ours else fault.kind
+            fix = coincidence.FIX if kind == "coincidence" and step.flow.meetings else None
+            judge.report(_at_its_cause(step, step.finding(kind, message, fix)), fault.key)
             return False
-        if has_own_check and judge.facts.origin(condition) is Origin.DATA:
+        if condition is False or constraint.is_ours:
+            return condition is not False
+        if not judge.is_quiet and pinned.is_reported(step, condition):
+            return False
+        if is_guarded and judge.facts.origin(condition) is Origin.DATA:
             message = f"XLA cannot check {title(node)}, where a size depends on data"
             judge.report(Finding.at(node, "not-enforced", message))
-        judge.facts.assume(condition)
+        self._require(node, condition)
         return True
 
+    def _require(self, node: Node, condition: Term) -> None:
+        judge, atoms = self._judge, self._judge.facts.atoms
+        for part in () if judge.is_quiet else requirements.parts(condition):
+            if atoms.origin(part) is not Origin.SHAPES:
+                continue
+            key, text = requirements.subject(atoms, part), None
+            if key is not None:
+                # One line tells all that is asked of a size, and names the op that asks most.
+                values = requirements.allowed(atoms, part)
+                if key in self._allowed and self._allowed[key] <= values:
+                    continue
+                values &= self._allowed.get(key, values)
+                if text := requirements.of_values(judge.labels.get(key, "?"), values):
+                    self._allowed[key] = values
+            entry = Requirement(text or requirements.sentence(judge.naming(), part), node.line, node.type)
+            if text or entry.condition not in self.requires:
+                self.requires[key if text else entry.condition] = entry
+        judge.facts.assume(condition)
 
-def _undoes_a_broadcast(node: Node) -> bool:
-    """A gradient sums over axes that only a run can tell, and then restores a known shape."""
-    source = node.inputs[1][0] if node.type == "Sum" else node
-    return source.type == "BroadcastGradientArgs"
+
+def _at_its_cause(step: Step, finding: Finding) -> Finding:
+    """An op that fails on rows which a reshape has multiplied is not the one to mend."""
+    for pair in step.flow.meetings:
+        for a, b in (map(step.axis, pair), map(step.axis, pair[::-1])):
+            cause = a[0].merged_at
+            if cause and len(a) > 1 and len(b) == 1 and a[0].batch and b[0].batch:
+                return dataclasses.replace(
+                    finding,
+                    message=f"this makes {step.judge.axis_text(a)} rows, and so {finding.message}",
+                    location=cause,
+                    details=(f"it fails at {finding.place}", *finding.details),
+                    fix="Keep the batch as it is, and write -1 for the size of the rest.",
+                )
+    return finding

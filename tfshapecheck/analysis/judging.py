@@ -2,23 +2,30 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import functools
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tfshapecheck.analysis.findings.self_broadcast import SelfBroadcasts
+from tfshapecheck.analysis import locations
+from tfshapecheck.analysis.axes import Axis, Source, hints_of
 from tfshapecheck.analysis.naming import ORDINARY, Labels, Naming
 from tfshapecheck.analysis.report import Finding
 from tfshapecheck.core.matching.knowledge import NOTHING, Knowledge
 from tfshapecheck.core.sizes import polynomials, terms
 from tfshapecheck.core.sizes.algebra import Algebra
+from tfshapecheck.core.sizes.atoms import Origin
 from tfshapecheck.core.sizes.terms import Condition, Size, Term
 from tfshapecheck.inference.facts import Facts
 from tfshapecheck.inference.graphs import Function, Node
 from tfshapecheck.inference.records import Record
+from tfshapecheck.rules.calls import Value
+
+_RECENT_AXES = 256  # how many axes of inputs a size is looked up among
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +33,11 @@ class Scope:
     """The names of one contract. They stand for different sizes in the code that it covers."""
 
     first: Record
-    function: Function
+    function: Function | None  # None in an eager run
     has_end: bool  # it ends at a record, or with the function
     knowledge: Knowledge = NOTHING
+    # The names of axes whose sizes are plain numbers, by their sources and those numbers.
+    axes: Mapping[tuple[Source, Size], frozenset[str]] = field(default_factory=dict)
 
     @functools.cached_property
     def names(self) -> Mapping[str, Size]:
@@ -40,10 +49,11 @@ class Scope:
                 found[key] = binding.value
         return found
 
-    def covers(self, node: Node) -> bool:
+    def covers(self, node: Node | None) -> bool:
         """Whether `node`, which comes after the contract, is in the call that it belongs to."""
-        callers = itertools.islice(node.stack(), 1, None)
-        return self.has_end or any(str(line) == self.first.caller for line in callers)
+        if self.has_end or node is None:
+            return self.has_end
+        return any(str(line) == self.first.caller for line in itertools.islice(node.stack(), 1, None))
 
 
 class Fault(NamedTuple):
@@ -54,15 +64,19 @@ class Fault(NamedTuple):
 
 
 class Judge:
-    def __init__(self, facts: Facts) -> None:
+    def __init__(self, facts: Facts, batch: str | None) -> None:
+        self.batch = batch
         self.facts = facts  # those of the function or the branch at hand
         self.labels = Labels(facts.atoms)
         self.scopes: tuple[Scope, ...] = ()  # outermost first
         self.is_quiet = False
         self.findings: dict[object, Finding] = {}
         # Where each function has got to. A callee's ops may have been traced for another caller.
-        self.places: dict[Function, Node] = {}
-        self.self_broadcasts = SelfBroadcasts(self)
+        self.places: dict[Function | None, Node] = {}
+        self.on_finding: Callable[[Finding], None] | None = None
+        self.labels_every_axis = False  # even one of a fixed size that nothing has named
+        self.squares: dict[Size, list[object]] = {}  # the keys of self-broadcasts, by their sizes
+        self._axes: collections.deque[tuple[Size, Source]] = collections.deque(maxlen=_RECENT_AXES)
 
     @contextlib.contextmanager
     def nested(self, facts: Facts, quiet: bool = False) -> Iterator[None]:
@@ -79,8 +93,85 @@ class Judge:
         return Naming(facts or self.facts, self.labels, names)
 
     def report(self, finding: Finding, key: object = None) -> None:
-        if not self.is_quiet:
-            self.findings.setdefault(key or finding, finding)
+        if not self.is_quiet and (key or finding) not in self.findings:
+            self.findings[key or finding] = finding
+            if self.on_finding:
+                self.on_finding(finding)
+
+    def report_once(self, finding: Finding) -> object:
+        """Once for its line, whatever the shapes. Returns its key."""
+        key = finding.kind, finding.location or finding.message
+        self.report(finding, key)
+        return key
+
+    def introduce(self, size: Size, source: Source) -> None:
+        self.labels.suggest(size, source.label or "?")
+        self._axes.append((size, source))
+
+    def source_of(self, size: Size) -> Source | None:
+        """The axis of an input that has this size. For a number, that is only a guess."""
+        size = self.facts.canonical(size)
+        if isinstance(size, Term):
+            found = [one for own, one in self._axes if self.facts.canonical(own) == size]
+            return max(found, key=lambda one: one.batch, default=None)
+        found = [one for own, one in self._axes if own == size]
+        if not found or (found[1:] and not all(one.batch for one in found)):
+            return None
+        return Source(f"the size of {found[0].maker}, it seems", label=found[0].label, is_guess=True)
+
+    def text(self, value: Value, naming: Naming | None = None, shows_batch: bool = True) -> str:
+        """A tensor's shape, in names where there are any."""
+        if value.shape is None:
+            return "?"
+        naming = naming or self.naming()
+        texts = [
+            self.axis_text(axis, False, naming, shows_batch) if isinstance(size, int) else naming.text(size)
+            for axis, size in zip(hints_of(value).axes, value.shape, strict=True)
+        ]
+        return f"({', '.join(texts)}{',' * (len(texts) == 1)})"
+
+    def axis_text(
+        self, axis: Axis, is_full: bool = False, naming: Naming | None = None, shows_batch: bool = True
+    ) -> str:
+        """Its factors in order. A number shows whose size it is: with `is_full`, wherever it can."""
+        naming, texts = naming or self.naming(), []
+        for source, size, whole, *_ in axis:
+            is_shown = source and source.label and isinstance(size, int) and size == whole and (
+                is_full or source.is_named or self.labels_every_axis or (source.batch and shows_batch)
+            )
+            texts.append(f"{source.label}={size}" if source and is_shown else naming.text(size))
+        if not is_full and all(isinstance(one.size, int) for one in axis) and "=" not in "".join(texts):
+            return str(math.prod(one.size for one in axis))  # type: ignore[misc]
+        return "*".join(f"({one})" if texts[1:] and set(one) & set("=+-") else one for one in texts)
+
+    def origins(self, values: Sequence[Value]) -> tuple[str, ...]:
+        """Where each size in these tensors came from."""
+        naming, found = self.naming(), {}
+        for factor in (f for value in values for axis in hints_of(value).axes for f in axis):
+            if source := factor.source:
+                at = f", at {locations.place(source.location)}" if source.location else ""
+                found[f"{self.axis_text((factor,), False, naming)} comes from {source.maker}{at}"] = None
+        return tuple(found)
+
+    def named_apart(self, a: Axis, b: Axis, own: Scope | None = None) -> Fault | None:
+        """The fault in lining up two axes of fixed sizes, if a contract tells them apart."""
+        x, y = a[0].source, b[0].source
+        if len(a) + len(b) > 2 or not x or not y or x.is_fixed or y.is_fixed:
+            return None
+        for scope in reversed([*self.scopes, *filter(None, [own])]):
+            first, second = scope.axes.get((x, a[0].size)), scope.axes.get((y, b[0].size))
+            if first and second and not first & second and self._covers(scope, own):
+                order = list(scope.names)
+                return self._coincides(scope, *sorted([min(first), min(second)], key=order.index))
+        return None
+
+    def _covers(self, scope: Scope, own: Scope | None) -> bool:
+        return (own and scope.first is own.first) or scope.covers(self.places.get(scope.function))
+
+    def _coincides(self, scope: Scope, first: str, second: str) -> Fault:
+        key = scope.first.at, scope.first.subject, first, second
+        reason = f"holds only when {first} = {second}"
+        return Fault("coincidence", reason, self.naming([*self.scopes, scope]), key)
 
     def fault(self, condition: Condition, own: Scope | None = None) -> Fault | None:
         """What is wrong with a condition, if anything. `own` covers it in any case."""
@@ -123,16 +214,18 @@ class Judge:
         involved = algebra.atoms.symbols(equality)
         if algebra.atoms.is_piecewise(equality):  # `min(t, s) == s` holds for more than `t == s`
             return None
-        for scope in reversed(self.scopes):
-            sizes = {name: algebra.canonical(size) for name, size in scope.names.items()}
+        if any(algebra.atoms[number].origin is Origin.UNTRACED for number in involved):
+            return None  # for all we know, an op that was not followed makes them equal
+        for scope in reversed([*self.scopes, *filter(None, [own])]):
+            # A check may say more of the axes in a run, since `*q` leaves them open.
+            names = {k: size for k, size in scope.names.items() if not (own and "[" in k)}
+            sizes = {name: algebra.canonical(size) for name, size in names.items()}
             named = [item for item in sizes.items() if algebra.atoms.symbols(item[1]) & involved]
-            if len(named) < 2 or not (scope is own or scope.covers(self.places[scope.function])):
+            if len(named) < 2 or not self._covers(scope, own):
                 continue
             for (first, a), (second, b) in itertools.combinations(named, 2):
                 if algebra.given(terms.eq(a, b)).canonical(equality) is True:
-                    key = scope.first.at, scope.first.subject, first, second
-                    reason = f"holds only when {first} = {second}"
-                    return Fault("coincidence", reason, self.naming([*self.scopes, scope]), key)
+                    return self._coincides(scope, first, second)
         return None
 
 

@@ -31,8 +31,6 @@ class Applied(NamedTuple):
 
 
 class Facts(Algebra):
-    keeps_examples = False  # whether a symbol outlives the static size that is its example
-
     def settled(self, condition: Condition) -> Condition | None:
         """The canonical form of `condition`; None if it is about shapes of unknown rank."""
         try:
@@ -86,7 +84,7 @@ class Facts(Algebra):
             if shape is None or len(shape) != len(static.shape):
                 shape = static.shape
             else:
-                shape = tuple(map(self._better, shape, static.shape))
+                shape = tuple(a if b is None else b for a, b in zip(shape, static.shape, strict=True))
         if shape is not None and None in shape:
             shape = tuple(self.atoms.fresh(origin) if size is None else size for size in shape)
         numbers = value.numbers
@@ -96,10 +94,6 @@ class Facts(Algebra):
                 source = Origin.UNTRACED if value.follows_sizes else Origin.DATA
                 numbers = tuple(self.atoms.fresh(source, signed=True) for _ in range(int(count)))
         return Value(shape, numbers, *value[2:])
-
-    def _better(self, size: Size | None, static: int | None) -> Size | None:
-        is_kept = static is None or (self.keeps_examples and self.example(size) == static)
-        return size if is_kept else static
 
     def _unfollowed(self, node: Node, inputs: Sequence[Value]) -> Applied:
         # What a variable or an iterator gives is an input, as a placeholder is.

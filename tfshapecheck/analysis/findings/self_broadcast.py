@@ -1,64 +1,106 @@
-"""A size that spreads against itself, as in `[b] - [b, 1]`."""
+"""A size that spreads against itself, as in `[b] - [b, 1]`.
+
+Pairwise code does that on purpose. What tells the two apart is why the axis of size 1 is there,
+and, where that leaves a doubt, what becomes of the square.
+"""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
-from tfshapecheck.analysis.report import Finding, title
-from tfshapecheck.core.sizes import terms
-from tfshapecheck.core.sizes.terms import Size, Term
-from tfshapecheck.inference.graphs import Node
-from tfshapecheck.rules.calls import SizeTuple, Value
-
-if TYPE_CHECKING:
-    from tfshapecheck.analysis.judging import Judge
-
-_LAYOUTS = ("BroadcastTo", "ExpandDims", "Fill", "Pack", "Reshape", "Transpose")
-# The sizes that these give owe nothing to a new axis in their input.
-_CONTRACTIONS = ("MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3", "Einsum")
+from tfshapecheck.analysis.axes import Axis, Batch, Factor, Hints, Unit, is_unit, plain
+from tfshapecheck.analysis.report import ERROR, WARNING, Finding
+from tfshapecheck.analysis.steps import BROADCASTS, ELEMENTWISE, Step
+from tfshapecheck.rules import indexing, kernels, layout
 
 
-class SelfBroadcasts:
-    def __init__(self, judge: Judge) -> None:
-        self._judge = judge
-        self._outer_products: dict[Size, list[Node]] = {}
+class Square(NamedTuple):
+    """A doubled size. It was meant if it meets another square, and not if it is just summed up."""
 
-    def look(self, node: Node, operands: Sequence[Value]) -> None:
-        shapes = [one.shape for one in operands if one.shape and not one.hints]
-        for long, short in itertools.permutations(shapes, 2):
-            if len(long) > len(short) and (size := self._doubled(long, short)) is not None:
-                text = self._judge.naming().text
-                message = (
-                    f"{title(node)} of {text(long)} and {text(short)}: {text(size)} broadcasts"
-                    f" against itself, to {text(terms.broadcast(long, short))}"
-                )
-                self._judge.report(Finding.at(node, "self-broadcast", message), node)
-                self._outer_products.setdefault(size, []).append(node)
-
-    def allow(self, shape: SizeTuple) -> None:
-        """A contract that asks for a size twice shows that it was doubled on purpose."""
-        sizes = list(map(self._judge.facts.canonical, shape)) if self._outer_products else []
-        for size in sizes:
-            for node in self._outer_products.pop(size, ()) if sizes.count(size) > 1 else ():
-                self._judge.findings.pop(node, None)
-
-    def _doubled(self, long: SizeTuple, short: SizeTuple) -> Size | None:
-        """The size that each operand spreads along another axis."""
-        padded, canonical = (1,) * (len(long) - len(short)) + short, self._judge.facts.canonical
-        pairs = list(zip(map(canonical, long), map(canonical, padded), strict=True))
-        spread = {a for a, b in pairs if b == 1 and isinstance(a, Term)}
-        return next((b for a, b in pairs if a == 1 and b in spread), None)
+    finding: Finding
+    factor: Factor
+    is_lasting: bool  # it stays suspect after one of its two axes is reduced
+    at_the_end: Finding | None = None
 
 
-def with_new_axes(node: Node, inputs: Sequence[Value], outputs: Sequence[Value]) -> Sequence[Value]:
-    """Hints at each result that has an axis of size 1 because the caller asked for it."""
-    if not any(1 in (one.shape or ()) for one in outputs):
-        return outputs
-    is_new = node.type not in _CONTRACTIONS and any(one.hints for one in inputs)
-    if node.type in ("StridedSlice", "Slice"):
-        before, after = ((one[0].shape or ()).count(1) for one in (inputs, outputs))
-        is_new |= bool(node.attr("new_axis_mask")) or after > before
-    is_new |= bool(node.attr("keep_dims")) or node.type in _LAYOUTS
-    return [one._replace(hints=is_new) for one in outputs]
+def look(step: Step) -> None:
+    if square := step.note(Square):
+        _follow(step, square)
+    elif step.rule in BROADCASTS:
+        for long, short in itertools.permutations(step.operands, 2):
+            if len(long.axes) > len(short.axes) > 0:
+                _compare(step, long, short)
+    elif step.rule is indexing.gather and len(step.results[0].axes) == 2:
+        _gathered(step)
+
+
+def _compare(step: Step, long: Hints, short: Hints) -> None:
+    padded = (plain(1),) * (len(long.axes) - len(short.axes)) + short.axes
+    pairs = list(zip(long.axes, padded, strict=True))
+    spread = [a for a, b in pairs if is_unit(b) and not is_unit(a)]
+    for (unit, other), own in itertools.product(pairs, spread):
+        if is_unit(unit) and not is_unit(other) and _are_alike(step, own, other):
+            _judge(step, long, short, unit[0], own, other)
+            return
+
+
+def _are_alike(step: Step, a: Axis, b: Axis) -> bool:
+    canonical = step.judge.facts.canonical
+
+    def alike(x: Factor, y: Factor) -> bool:
+        if canonical(x.size) == canonical(y.size):
+            is_guess = x.source and y.source and x.source.label == y.source.label is not None
+            return bool(is_guess) or step.are_kin(x, y, Batch.GUESSED) or not isinstance(canonical(x.size), int)
+        # Two leading axes of unknown size, unless a contract has called them different things.
+        is_open = not any(isinstance(one.size, int) or not one.source or one.source.is_named for one in (x, y))
+        return is_open and x.source is not y.source and bool(min(x.batch, y.batch))
+
+    return len(a) == len(b) and all(map(alike, a, b))
+
+
+def _judge(step: Step, long: Hints, short: Hints, unit: Factor, own: Axis, other: Axis) -> None:
+    judge, maker = step.judge, unit.source
+    size = judge.facts.canonical(own[0].size)
+    message = f"{step.subject}: {judge.axis_text(own)} broadcasts against itself, to {judge.text(step.outputs[0]._replace(hints=step.results[0]))}"
+    fix = "Drop the axis of size 1 with tf.squeeze, or give the other operand one with [..., None]."
+    is_of_itself = long.roots == short.roots
+    is_natural = unit.unit >= Unit.COLUMN and not (is_of_itself and unit.is_input)
+    if is_natural or (unit.unit is Unit.LIBRARY and not step.is_in_a_keras_layer):
+        is_sure = size == judge.facts.canonical(other[0].size) and not any(
+            one.source and one.source.is_guess for one in (*own, *other)
+        )
+        finding = step.finding("self-broadcast", message, fix, ERROR if is_sure else WARNING)
+        judge.squares.setdefault(size, []).append(judge.report_once(finding))
+    elif unit.unit is Unit.KEPT:
+        finding = step.finding("self-broadcast", message, "Leave out keepdims, or " + fix.partition(", or ")[2], WARNING)
+        is_symmetric = is_of_itself or long.made_by == short.made_by
+        step.add_note(Square(finding, own[0], True, None if is_symmetric else finding))
+    elif maker and len(long.axes) == 2 and own[0].batch and short.roots and not is_of_itself:
+        # An axis that is added on the spot is added for this very op.
+        if maker.location != step.node.line or maker.maker == "Reshape":
+            finding = step.finding("self-broadcast", message, fix, WARNING)
+            step.add_note(Square(finding, own[0], False))
+
+
+def _gathered(step: Step) -> None:
+    rows, columns = step.results[0].axes
+    is_by_example = all(one.roots for one in step.operands[:2]) and len(step.operands[1].axes) == 1
+    if is_by_example and rows[0].batch and step.arguments["axis"] and _are_alike(step, rows, columns):
+        message = f"{step.subject} takes every example's index from every row"
+        finding = step.finding("self-broadcast", message, "Pass batch_dims=1.", WARNING)
+        step.add_note(Square(finding, rows[0], True))
+
+
+def _follow(step: Step, square: Square) -> None:
+    def count(hints: Hints) -> int:
+        return sum(step.are_kin(axis[0], square.factor, Batch.GUESSED) for axis in hints.axes)
+
+    if step.rule in ELEMENTWISE or step.rule is layout.squeeze:
+        if not any(count(one) > 1 and not one.note(Square) for one in step.operands):
+            step.add_note(square)
+    elif step.node.type in ("Sum", "Mean") and step.rule is kernels.reduce:
+        if not count(step.results[0]):
+            step.judge.report_once(square.finding)
+        elif square.is_lasting:
+            step.add_note(square._replace(at_the_end=None))

@@ -18,7 +18,6 @@ from tfshapecheck.core.sizes import terms
 from tfshapecheck.core.sizes.atoms import Atom, Atoms
 from tfshapecheck.core.sizes.bounds import Bounds
 from tfshapecheck.core.sizes.polynomials import Polynomial
-from tfshapecheck.core.sizes.substitution import OPERATIONS
 from tfshapecheck.core.sizes.terms import Condition, Size, Term
 
 A = TypeVar("A", bound="Algebra")
@@ -75,21 +74,6 @@ class Algebra:
         if found is None:
             found = self.memo[value] = self._form(value)
         return found
-
-    def example(self, value: Any) -> Any:
-        """What a size or a condition comes to with its symbols' examples; None if one has none."""
-        if not isinstance(value, Term):
-            return value
-        if value.op == poly.OP:
-            parts = [(c, [self._example_of(self.atoms[n]) for n in m]) for m, c in value.args]
-            is_known = all(None not in factors for _, factors in parts)
-            return sum(c * math.prod(factors) for c, factors in parts) if is_known else None
-        operands = [self.example(arg) for arg in value.args]
-        return None if None in operands else _EXAMPLES[value.op](*operands)
-
-    def _example_of(self, atom: Atom) -> Any:
-        op = "div" if atom.op == "symbol" else atom.op
-        return self.example(terms.term(op, *atom.args)) if atom.args else atom.example
 
     # Learning.
 
@@ -348,7 +332,6 @@ _FORMS: dict[str, Any] = {
     "all": lambda _, *parts: terms.all_of(parts),
     "any": lambda self, *parts: self._unless_known(terms.any_of(parts)),
 }
-_EXAMPLES = {**OPERATIONS, "positive": lambda size: max(size, 0)}
 
 
 def _key(condition: Term) -> Any:

@@ -28,7 +28,6 @@ class Atom(NamedTuple):
     depth: int = 0
     origin: Origin = Origin.SHAPES
     signed: bool = False  # a number in a tensor, which unlike a size may be negative
-    example: int | None = None  # its value in the run or the trace at hand
 
 
 class Atoms:
@@ -48,11 +47,10 @@ class Atoms:
         origin: Origin = Origin.SHAPES,
         *,
         signed: bool = False,
-        example: int | None = None,
         ratio_of: tuple[Any, ...] = (),
     ) -> Term:
         number = len(self.all)
-        self.all.append(Atom("symbol", ratio_of, frozenset([number]), 0, origin, signed, example))
+        self.all.append(Atom("symbol", ratio_of, frozenset([number]), 0, origin, signed))
         self.symbol_count += 1
         return poly.atom(number)
 

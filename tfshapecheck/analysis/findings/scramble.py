@@ -1,0 +1,110 @@
+"""A reshape that moves an axis's size without its data, and flattened axes in different orders."""
+
+from __future__ import annotations
+
+import itertools
+from typing import NamedTuple
+
+from tfshapecheck.analysis.axes import Axis, Factor, Source, plain
+from tfshapecheck.analysis.regrouping import Group, product
+from tfshapecheck.analysis.report import ERROR, WARNING, Finding
+from tfshapecheck.analysis.steps import SLICES, Step
+from tfshapecheck.core.sizes import polynomials as poly
+from tfshapecheck.core.terms import Size, Term
+from tfshapecheck.rules import layout
+
+
+class Scrambled(NamedTuple):
+    """It waits for the next op: relative attention shifts rows by such a reshape and a slice."""
+
+    at_the_end: Finding
+    shape: tuple[Size, ...] | None  # from before the reshape
+
+
+def look(step: Step) -> None:
+    if note := step.note(Scrambled):
+        is_undone = step.rule is layout.reshape and step.outputs[0].shape == note.shape
+        if not (is_undone or _cuts_rows(step)):
+            step.judge.report_once(note.at_the_end)
+    elif step.rule is layout.reshape:
+        for group in step.groups:
+            if len(group.factors) > 1 and len(group.sizes) > 1:
+                _reshaped(step, group)
+    for first, second in step.flow.meetings:
+        a, b = step.axis(first), step.axis(second)
+        if len(a) > 1 or len(b) > 1:
+            _met(step, a, b)
+
+
+def _cuts_rows(step: Step) -> bool:
+    before, after = step.inputs[0].shape, step.outputs[0].shape
+    return step.rule in SLICES and len(before or ()) == len(after or ())
+
+
+def _reshaped(step: Step, group: Group) -> None:
+    judge, is_uneven = step.judge, None in group.axes
+    inputs = [one for one in group.factors if one.is_input and one.size == one.whole]
+    moved = [one for one in inputs if one.size in group.sizes]
+    fix = "Reshape only to split or merge neighbouring axes, and move axes with tf.transpose."
+    if moved:
+        # Numbers may be equal by chance, as when 8 steps of 4 are stacked into 4 steps of 8.
+        is_sure = is_uneven or any(isinstance(one.size, Term) for one in moved)
+        name = judge.axis_text(moved[:1], True)  # type: ignore[arg-type]
+        said = f"moves the size of {name}, but not its data: a transpose was meant"
+    elif is_uneven and group.factors[0].batch and _spills(group):
+        is_sure, said = False, "cuts each example into rows that follow none of its axes"
+        fix = "Keep the batch as it is, and write -1 for the size of the rest."
+    else:
+        return
+    message = f"{step.subject} to {judge.text(step.outputs[0])} {said}"
+    finding = step.finding("scramble", message, fix, ERROR if is_sure else WARNING)
+    step.add_note(Scrambled(finding, step.inputs[0].shape))
+    # What is left of these axes means nothing, and must cause no further finding.
+    result, source = step.results[0], Source(step.node.type, step.node.line)
+    sources = {one.source for one in group.factors}
+    axes = [
+        plain(size, source) if any(one.source in sources for one in axis) or size in group.sizes else axis
+        for axis, size in zip(result.axes, step.outputs[0].shape or (), strict=True)
+    ]
+    step.results[0] = result._replace(axes=tuple(axes))
+
+
+def _spills(group: Group) -> bool:
+    """Whether the rows are a multiple of the batch, and all else is a number."""
+    rows, rest, _ = poly.cancelled(group.sizes[0], group.factors[0].size)
+    others = [*group.sizes[1:], *(one.size for one in group.factors[1:]), rows]
+    return rest == 1 and all(isinstance(size, int) for size in others)
+
+
+def _met(step: Step, a: Axis, b: Axis) -> None:
+    canonical = step.judge.facts.canonical
+    if canonical(product([one.size for one in a])) != canonical(product([one.size for one in b])):
+        return
+    for (i, x), (j, y) in itertools.product(enumerate(a), enumerate(b)):
+        if x.is_constant or y.is_constant or not x.is_input or not step.are_kin(x, y):
+            continue
+        if not _overlap(step, x, y) or _is_every_pair(step, a, b, x):
+            continue
+        steps = [product([one.size for one in axis[at + 1 :]]) for axis, at in ((a, i), (b, j))]
+        if canonical(poly.mul(steps[0], y.stride)) != canonical(poly.mul(steps[1], x.stride)):
+            text = step.judge.axis_text
+            message = f"{step.subject} lines up two axes that are flattened in different orders: {text(a, True)} and {text(b, True)}"
+            fix = "Flatten both in one order: tf.repeat keeps copies together, and tf.tile does not."
+            step.report("scramble", message, fix, ERROR if x.batch and len(a) == len(b) else WARNING)
+            return
+
+
+def _overlap(step: Step, x: Factor, y: Factor) -> bool:
+    """Whether the two are the same part of one axis, or one is all of it."""
+    canonical = step.judge.facts.canonical
+    a, b = (tuple(map(canonical, (one.whole, one.size, one.stride))) for one in (x, y))
+    return a[0] == b[0] and (a == b or a[0] in (a[1], b[1]))
+
+
+def _is_every_pair(step: Step, a: Axis, b: Axis, factor: Factor) -> bool:
+    """Repeating one operand and tiling the other, n times each, pairs each row with each."""
+    canonical = step.judge.facts.canonical
+    return all(
+        any(one.is_constant and canonical(one.size) == canonical(factor.size) for one in axis)
+        for axis in (a, b)
+    )
