@@ -18,6 +18,11 @@ class Program(NamedTuple):
     severity: str | None = None  # with the names
     crashes: bool = False  # on the example, so the finding there is `never`
 
+    @property
+    def kind_on_the_example(self):
+        """There a size that the batch coincides with is a number."""
+        return "never" if self.crashes else "pinned" if self.kind == "coincidence" else self.kind
+
     def unknown_shapes(self):
         return [[int(n) if n.isdigit() else None for n in spec.split()] for spec in self.specs]
 
@@ -119,7 +124,7 @@ def heads_merged_by_reshape(x, bug):
 
 @bug("scramble", "error", "b 3 t t", "b t t")
 def mask_tiled_head_major(scores, mask, bug):
-    flat = tf.reshape(scores, [-1, size(mask, 1), size(mask, 2)])
+    flat = tf.reshape(scores, [-1, size(scores, 2), size(scores, 3)])
     return flat + (tf.tile(mask, [3, 1, 1]) if bug else tf.repeat(mask, 3, axis=0))
 
 
@@ -330,7 +335,9 @@ def pixel_shuffle(x):
 @quiet("b h w 3")
 def window_partition(x):
     h, w, order = size(x, 1), size(x, 2), [0, 1, 3, 2, 4, 5]
-    windows = tf.reshape(tf.transpose(tf.reshape(x, [-1, h // 2, 2, w // 2, 2, 3]), order), [-1, 4, 3])
+    windows = tf.reshape(
+        tf.transpose(tf.reshape(x, [-1, h // 2, 2, w // 2, 2, 3]), order), [-1, 4, 3]
+    )
     windows = tf.nn.softmax(tf.matmul(windows, windows, transpose_b=True)) @ windows
     windows = tf.transpose(tf.reshape(windows, [-1, h // 2, w // 2, 2, 2, 3]), order)
     return x + tf.reshape(windows, [-1, h, w, 3])

@@ -43,7 +43,7 @@ def test_the_line_is_that_of_the_op():
 def test_sizes_that_are_equal_in_the_example_are_still_apart(name):
     function, specs, says = FAULTS[name]
     square = [tf.TensorSpec([size or 3 for size in spec.shape]) for spec in specs]
-    assert says in sc.verify(function, *square, True).findings[0].message
+    assert says in sc.verify(function, *square, True).findings[0].message.replace("=3", "")
     assert not sc.verify(function, *square, False).findings
 
 

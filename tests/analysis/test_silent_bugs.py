@@ -25,7 +25,9 @@ def test_bug_and_its_twin(name, sizes):
     assert not twin.findings, twin
     (finding,) = report.findings
     crashes = program.crashes and sizes == "fixed"
-    assert finding.kind == ("never" if crashes else program.kind), report
+    assert finding.kind == (program.kind_on_the_example if sizes == "fixed" else program.kind), (
+        report
+    )
     assert finding.line.startswith("silent_bugs.py:")
     assert crashes or (finding.details and finding.fix)
     if sizes == "named":

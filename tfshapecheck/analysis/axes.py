@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 from tfshapecheck.core.report import Location
-from tfshapecheck.core.terms import Size
+from tfshapecheck.core.sizes.terms import Size
 from tfshapecheck.rules.calls import Value
 
 MOST_ROOTS = 16  # the hints of a tensor stay small, however long its history

@@ -9,7 +9,15 @@ from typing import Any
 from tfshapecheck.analysis import named_axes
 from tfshapecheck.analysis.findings import pinned
 from tfshapecheck.analysis.judging import Fault, Judge, Scope
-from tfshapecheck.analysis.report import AT_RUN_TIME, ERROR, FAILS, NOT_ENFORCED, PROVED, Clause, Finding
+from tfshapecheck.analysis.report import (
+    AT_RUN_TIME,
+    ERROR,
+    FAILS,
+    NOT_ENFORCED,
+    PROVED,
+    Clause,
+    Finding,
+)
 from tfshapecheck.core.matching.constraints import Constraint, Row
 from tfshapecheck.core.sizes.atoms import Origin
 from tfshapecheck.inference.contracts import evaluated

@@ -10,9 +10,9 @@ from tfshapecheck.analysis.judging import Judge
 from tfshapecheck.analysis.report import Finding, Requirement, title
 from tfshapecheck.analysis.roles import Role
 from tfshapecheck.analysis.steps import Step
-from tfshapecheck.core.constraints import Constraint
+from tfshapecheck.core.matching.constraints import Constraint
 from tfshapecheck.core.sizes.atoms import Origin
-from tfshapecheck.core.terms import Term
+from tfshapecheck.core.sizes.terms import Term
 from tfshapecheck.inference.control_flow import condition_of
 from tfshapecheck.inference.graphs import Node
 from tfshapecheck.rules.calls import Call, Value
@@ -78,7 +78,9 @@ class Demands:
                 values &= self._allowed.get(key, values)
                 if text := requirements.of_values(judge.labels.get(key, "?"), values):
                     self._allowed[key] = values
-            entry = Requirement(text or requirements.sentence(judge.naming(), part), node.line, node.type)
+            entry = Requirement(
+                text or requirements.sentence(judge.naming(), part), node.line, node.type
+            )
             if text or entry.condition not in self.requires:
                 self.requires[key if text else entry.condition] = entry
         judge.facts.assume(condition)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from tfshapecheck.core.sizes import polynomials as poly
 from tfshapecheck.core.sizes.algebra import Algebra, Unsupported
-from tfshapecheck.core.terms import Term
+from tfshapecheck.core.sizes.terms import Term
 from tfshapecheck.rules.calls import Call, Static, Value
 from tfshapecheck.rules.registry import RAW_OPS
 

@@ -9,10 +9,9 @@ from typing import NamedTuple
 
 from tfshapecheck.analysis.contracts import Application
 from tfshapecheck.analysis.findings import order
-from tfshapecheck.analysis.report import Clause, LayerShapes, LineShape, Report
+from tfshapecheck.analysis.report import Clause, LayerShapes, Report
 from tfshapecheck.analysis.roles import CHECKS, roles
 from tfshapecheck.analysis.stream import Stream
-from tfshapecheck.core.report import Location
 from tfshapecheck.inference import control_flow
 from tfshapecheck.inference.facts import Facts
 from tfshapecheck.inference.frames import Frame
@@ -21,7 +20,6 @@ from tfshapecheck.inference.proofs import Path, Proofs
 from tfshapecheck.inference.records import Record
 from tfshapecheck.rules.calls import Element, Value
 from tfshapecheck.runtime.compat import private
-
 
 
 class LayerCall(NamedTuple):
@@ -86,11 +84,7 @@ class Inspection:
 
 def _unseen(stream: Stream, function: Function, is_batched: bool) -> list[Value]:
     """A variable is no input."""
-    own = [
-        node
-        for node in function.arguments
-        if node.outputs[0].element is not Element.HANDLE
-    ]
+    own = [node for node in function.arguments if node.outputs[0].element is not Element.HANDLE]
     found = stream.inputs([(node.outputs[0], node.name) for node in own], is_batched)
     values = dict(zip(own, found, strict=True))
     return [values.get(node) or stream.parameter(node.outputs[0]) for node in function.arguments]

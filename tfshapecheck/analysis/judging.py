@@ -53,7 +53,9 @@ class Scope:
         """Whether `node`, which comes after the contract, is in the call that it belongs to."""
         if self.has_end or node is None:
             return self.has_end
-        return any(str(line) == self.first.caller for line in itertools.islice(node.stack(), 1, None))
+        return any(
+            str(line) == self.first.caller for line in itertools.islice(node.stack(), 1, None)
+        )
 
 
 class Fault(NamedTuple):
@@ -117,7 +119,9 @@ class Judge:
         found = [one for own, one in self._axes if own == size]
         if not found or (found[1:] and not all(one.batch for one in found)):
             return None
-        return Source(f"the size of {found[0].maker}, it seems", label=found[0].label, is_guess=True)
+        return Source(
+            f"the size of {found[0].maker}, it seems", label=found[0].label, is_guess=True
+        )
 
     def text(self, value: Value, naming: Naming | None = None, shows_batch: bool = True) -> str:
         """A tensor's shape, in names where there are any."""
@@ -125,22 +129,41 @@ class Judge:
             return "?"
         naming = naming or self.naming()
         texts = [
-            self.axis_text(axis, False, naming, shows_batch) if isinstance(size, int) else naming.text(size)
+            self.axis_text(axis, False, naming, shows_batch)
+            if isinstance(size, int)
+            else naming.text(size)
             for axis, size in zip(hints_of(value).axes, value.shape, strict=True)
         ]
         return f"({', '.join(texts)}{',' * (len(texts) == 1)})"
 
     def axis_text(
-        self, axis: Axis, is_full: bool = False, naming: Naming | None = None, shows_batch: bool = True
+        self,
+        axis: Axis,
+        is_full: bool = False,
+        naming: Naming | None = None,
+        shows_batch: bool = True,
     ) -> str:
         """Its factors in order. A number shows whose size it is: with `is_full`, wherever it can."""
         naming, texts = naming or self.naming(), []
         for source, size, whole, *_ in axis:
-            is_shown = source and source.label and isinstance(size, int) and size == whole and (
-                is_full or source.is_named or self.labels_every_axis or (source.batch and shows_batch)
+            is_shown = (
+                source
+                and source.label
+                and isinstance(size, int)
+                and size == whole
+                and (
+                    is_full
+                    or source.is_named
+                    or self.labels_every_axis
+                    or (source.batch and shows_batch)
+                )
             )
             texts.append(f"{source.label}={size}" if source and is_shown else naming.text(size))
-        if not is_full and all(isinstance(one.size, int) for one in axis) and "=" not in "".join(texts):
+        if (
+            not is_full
+            and all(isinstance(one.size, int) for one in axis)
+            and "=" not in "".join(texts)
+        ):
             return str(math.prod(one.size for one in axis))  # type: ignore[misc]
         return "*".join(f"({one})" if texts[1:] and set(one) & set("=+-") else one for one in texts)
 
@@ -150,7 +173,8 @@ class Judge:
         for factor in (f for value in values for axis in hints_of(value).axes for f in axis):
             if source := factor.source:
                 at = f", at {locations.place(source.location)}" if source.location else ""
-                found[f"{self.axis_text((factor,), False, naming)} comes from {source.maker}{at}"] = None
+                size = self.axis_text((factor,), False, naming)
+                found[f"{size} comes from {source.maker}{at}"] = None
         return tuple(found)
 
     def named_apart(self, a: Axis, b: Axis, own: Scope | None = None) -> Fault | None:

@@ -9,8 +9,8 @@ from tfshapecheck.analysis.axes import Axis, Batch, hints_of, plain
 from tfshapecheck.analysis.findings import coincidence
 from tfshapecheck.analysis.judging import Judge, Scope
 from tfshapecheck.analysis.report import Finding
-from tfshapecheck.core.constraints import Row
-from tfshapecheck.core.patterns import Exactly, Name, Run
+from tfshapecheck.core.matching.constraints import Row
+from tfshapecheck.core.matching.patterns import Exactly, Name, Run
 from tfshapecheck.inference.records import Record
 from tfshapecheck.rules.calls import Value
 
@@ -59,7 +59,11 @@ def _named(row: Row, value: Value) -> Iterator[tuple[int, str, Axis]]:
         place = at + extra * bool(runs and at > runs[0])
         if isinstance(one, Exactly) and isinstance(one.size, Name):
             yield place, one.size.key, axes[place]
-        elif isinstance(one, Run) and extra >= 0 and (name := str(one.span).lstrip("*#")).isidentifier():
+        elif (
+            isinstance(one, Run)
+            and extra >= 0
+            and (name := str(one.span).lstrip("*#")).isidentifier()
+        ):
             yield place, name, axes[place]
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from tfshapecheck.analysis.axes import Axis, Factor, factors, plain
 from tfshapecheck.core.sizes import polynomials as poly
 from tfshapecheck.core.sizes.algebra import Algebra
-from tfshapecheck.core.terms import Size
+from tfshapecheck.core.sizes.terms import Size
 
 
 class Group(NamedTuple):

@@ -12,7 +12,7 @@ import numpy as np
 from tfshapecheck.analysis.naming import Naming
 from tfshapecheck.core.sizes import polynomials as poly
 from tfshapecheck.core.sizes.atoms import Atoms
-from tfshapecheck.core.terms import Term
+from tfshapecheck.core.sizes.terms import Term
 
 _TRIED = np.arange(1, 4097)  # a condition on one size is described by the values that meet it
 _OPERATIONS: dict[str, Any] = {
@@ -75,7 +75,9 @@ def of_values(name: str, values: frozenset[int]) -> str | None:
     claims = [f"{name} % {step} == {start % step}"] * (step > 1)
     claims += [f"{name} >= {start}"] * (start > step)
     claims += [f"{name} <= {ordered[-1]}"] * (ordered[-1] + step <= len(_TRIED))
-    return claims and " or ".join([" and ".join(claims), *(f"{name} == {n}" for n in odd)]) or None
+    return (
+        claims and " or ".join([" and ".join(claims), *(f"{name} == {n}" for n in odd)])
+    ) or None
 
 
 def sentence(naming: Naming, condition: Term) -> str:
@@ -83,5 +85,8 @@ def sentence(naming: Naming, condition: Term) -> str:
         return f" {'==' if condition.op == 'eq' else '<='} ".join(map(naming.text, condition.args))
     if condition.op == "not":
         return f"not ({sentence(naming, condition.args[0])})"
-    texts = [f"({sentence(naming, one)})" if one.op in ("all", "any") else sentence(naming, one) for one in condition.args]
+    texts = [
+        f"({sentence(naming, one)})" if one.op in ("all", "any") else sentence(naming, one)
+        for one in condition.args
+    ]
     return (" and " if condition.op == "all" else " or ").join(texts)

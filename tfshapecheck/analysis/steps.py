@@ -24,7 +24,7 @@ from tfshapecheck.analysis.axes import (
 )
 from tfshapecheck.analysis.flows import Descent, Flow, Slot
 from tfshapecheck.analysis.report import Finding, title
-from tfshapecheck.core.terms import Size, Term
+from tfshapecheck.core.sizes.terms import Size, Term
 from tfshapecheck.inference.graphs import Node
 from tfshapecheck.rules import einsum, elementwise, kernels, layout, linalg, reductions, slicing
 from tfshapecheck.rules.calls import Call, Value

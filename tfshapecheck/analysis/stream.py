@@ -21,7 +21,7 @@ from tfshapecheck.analysis.judging import Judge, Scope
 from tfshapecheck.analysis.report import LineShape
 from tfshapecheck.analysis.steps import Step
 from tfshapecheck.core.report import Location
-from tfshapecheck.core.terms import Term
+from tfshapecheck.core.sizes.terms import Term
 from tfshapecheck.inference.facts import Applied, Facts
 from tfshapecheck.inference.graphs import Node
 from tfshapecheck.inference.records import Record
@@ -30,7 +30,12 @@ from tfshapecheck.rules.registry import IDENTITIES, SHAPE_READS
 
 _KINDS = (scramble, self_broadcast, coincidence, no_effect, mixes_examples, squeeze)
 _UNSHOWN = ("Const", "Identity", "Placeholder", "ReadVariableOp")
-_DATASET_READS = ("IteratorGetNext", "IteratorGetNextSync", "OptionalGetValue", "MultiDeviceIteratorGetNextFromShard")
+_DATASET_READS = (
+    "IteratorGetNext",
+    "IteratorGetNextSync",
+    "OptionalGetValue",
+    "MultiDeviceIteratorGetNextFromShard",
+)
 
 
 class _Suspicions(Facts):
@@ -58,12 +63,19 @@ class Stream(Judge):
         """Tensors that were not seen before, with their labels. `is_batched` is about axis 0."""
         shapes = [static.shape or () for static, _ in tensors]
         batches = [Batch.DECLARED] * len(shapes) if is_batched else _guessed_batches(shapes)
-        shared = self.facts.atoms.fresh() if is_batched else None
+        shared = self.facts.atoms.fresh() if is_batched else 0
         values = []
         for (static, label), shape, batch in zip(tensors, shapes, batches, strict=True):
             sizes, found = [], []
             for axis, known in enumerate(shape):
-                size = known if known is not None else (not axis and shared) or self.facts.atoms.fresh()
+                is_shared = is_batched and not axis
+                size = (
+                    known
+                    if known is not None
+                    else shared
+                    if is_shared
+                    else self.facts.atoms.fresh()
+                )
                 is_column = axis == len(shape) - 1 and static.element is not Element.INTEGER
                 source = Source(f"axis {axis} of {label}", at, f"{label}[{axis}]", len(shape))
                 source.unit = Unit.COLUMN if is_column and axis else Unit.INCIDENTAL

@@ -84,7 +84,9 @@ class Facts(Algebra):
             if shape is None or len(shape) != len(static.shape):
                 shape = static.shape
             else:
-                shape = tuple(a if b is None else b for a, b in zip(shape, static.shape, strict=True))
+                shape = tuple(
+                    a if b is None else b for a, b in zip(shape, static.shape, strict=True)
+                )
         if shape is not None and None in shape:
             shape = tuple(self.atoms.fresh(origin) if size is None else size for size in shape)
         numbers = value.numbers

@@ -50,7 +50,7 @@ def _crosses(step: Step, slot: Slot, other: Slot) -> bool:
         return False
     judge, text = step.judge, step.judge.axis_text
     message = f"{step.subject} lines up {text(axis, True)} with {text(stranger, True)}"
-    if own.batch and not stranger[0].is_input:
+    if own.batch and len(stranger) == 1 and isinstance(stranger[0].size, int):
         message += f": it holds only for a batch of {judge.naming().text(stranger[0].size)}"
         step.report("pinned", message, FIX, ERROR if own.batch is Batch.DECLARED else WARNING)
     else:
@@ -63,7 +63,9 @@ def _is_suspect(step: Step, own: Factor, stranger: Factor, slot: Slot, other: Sl
     if stranger.batch:
         return False  # if anything is wrong, it shows from the other side
     short, long = step.operands[slot[0]], step.operands[other[0]]
-    lacks_keepdims = step.rule in BROADCASTS and len(short.axes) < len(long.axes) and short.is_summary
+    lacks_keepdims = (
+        step.rule in BROADCASTS and len(short.axes) < len(long.axes) and short.is_summary
+    )
     if lacks_keepdims and step.node.type in ("Sub", "RealDiv", "SquaredDifference"):
         return any(one.source is own.source for one in factors(long.axes))
     if own.batch is Batch.DECLARED:

@@ -14,6 +14,7 @@ from tfshapecheck.analysis.steps import BROADCASTS, ELEMENTWISE, Step
 from tfshapecheck.rules import indexing, kernels, nn, reductions, slicing
 
 _DIFFERENCES = ("Sub", "SquaredDifference")
+_QUOTIENTS = ("RealDiv", "DivNoNan")
 _FIX = "Name an axis other than the batch, such as axis=-1."
 
 
@@ -48,11 +49,16 @@ def look(step: Step) -> None:
         step.report("mixes-examples", f"{step.subject} picks an example, not a class", _FIX)
     elif step.rule is indexing.gather and is_used_up and others:
         _gathered(step)
-    elif is_used_up and (step.node.type in ("Sum", "Mean", "Max", "Min") or (
-        step.rule is slicing.strided_slice and batch is Batch.DECLARED
-    )):
+    elif is_used_up and (
+        step.node.type in ("Sum", "Mean", "Max", "Min")
+        or (step.rule is slicing.strided_slice and batch is Batch.DECLARED)
+    ):
         kept = sum(not is_unit(axis) for axis in step.results[0].axes)
-        what = f"the whole batch's {step.node.type.lower()}" if step.rule is kernels.reduce else "one example's values"
+        what = (
+            f"the whole batch's {step.node.type.lower()}"
+            if step.rule is kernels.reduce
+            else "one example's values"
+        )
         finding = step.finding("mixes-examples", f"{step.subject}: every example gets {what}", _FIX)
         operand = step.operands[0]._replace(notes=())
         step.add_note(Pooled(finding, step.node.type, operand, others - kept, kept))
@@ -63,7 +69,9 @@ def _gathered(step: Step) -> None:
     own = next(one for one in factors(table.axes) if one.batch)
     is_by_example = indices.made_by is None and table.is_summary and len(table.axes) == 2
     for one in factors(indices.axes[:1] if is_by_example else ()):
-        if step.are_kin(one, own) and step.judge.facts.canonical(one.size) == step.judge.facts.canonical(own.size):
+        if step.are_kin(one, own) and step.judge.facts.canonical(
+            one.size
+        ) == step.judge.facts.canonical(own.size):
             message = f"{step.subject} uses each example's index to pick another example"
             step.report("mixes-examples", message, "Pass batch_dims=1.")
 
@@ -71,6 +79,8 @@ def _gathered(step: Step) -> None:
 def _follow(step: Step, note: Pooled) -> None:
     examples = [one for one in step.operands if any(map(batch_of, one.axes))]
     if not examples:
+        if note.kept < 2 and _is_divisor(step):
+            return
         if step.is_move or step.rule in ELEMENTWISE or note.kept > 1:
             is_alike = note.kept <= 1 or len(list(factors(step.results[0].axes))) > 1
             step.add_note(note if is_alike else None)
@@ -78,7 +88,13 @@ def _follow(step: Step, note: Pooled) -> None:
         back = f"it comes back to the examples in {step.subject}, at {step.node.line}"
         first = note.finding
         details = (back, *first.details) if step.node.line != first.location else first.details
-        step.judge.report_once(Finding(first.kind, first.message, first.location, details, first.fix))
+        step.judge.report_once(
+            Finding(first.kind, first.message, first.location, details, first.fix)
+        )
+
+
+def _is_divisor(step: Step) -> bool:
+    return step.node.type in (*_QUOTIENTS, "Reciprocal", "Rsqrt") and step.operands[-1].note(Pooled)
 
 
 def _is_suspect(step: Step, note: Pooled, examples: Hints) -> bool:
@@ -91,6 +107,7 @@ def _is_suspect(step: Step, note: Pooled, examples: Hints) -> bool:
         return kind == "RealDiv"  # a softmax, written out
     # The axis is missing from a reduction that would have given one value for each example.
     is_one_each = note.lost > 0 and not note.kept and len(list(factors(examples.axes))) == 1
-    if not is_one_each or kind in ("RealDiv", "DivNoNan"):
+    if not is_one_each or kind in _QUOTIENTS:
         return False
-    return kind in _DIFFERENCES or note.op != "Mean"
+    is_count = kind == "Mul" and note.operand.made_by is None
+    return kind in _DIFFERENCES or not (note.op == "Mean" or is_count)

@@ -28,7 +28,11 @@ def look(step: Step) -> None:
     elif step.rule is reductions.arg_extreme and _uses_up_only_units(step):
         message = f"{step.subject} is over an axis that is always 1: the result is all zeros"
         step.report("no-effect", message, "Choose another axis, or compare with a threshold.")
-    elif step.rule is kernels.reduce and step.arguments.get("keep_dims") and _uses_up_only_units(step):
+    elif (
+        step.rule is kernels.reduce
+        and step.arguments.get("keep_dims")
+        and _uses_up_only_units(step)
+    ):
         message = f"{step.subject} normalizes over an axis that is always 1: the result is constant"
         finding = step.finding("no-effect", message, "Choose another axis, or do not normalize.")
         step.add_note(Statistic(finding, step.roots))
@@ -58,7 +62,10 @@ def _softmax(step: Step, axis: Axis) -> None:
     elif all(one.mark and not one.mark.is_softmax for one in axis) and (mark := axis[0].mark):
         message = f"{mark.text} is constant along the softmax that follows, so it masks nothing"
         fix = "Put the mask on the softmax's axis, as in mask[:, None, :], or change that axis."
-        details = (f"the softmax is {step.subject}{_at(step.node.line)}", *step.judge.origins(step.inputs[:1]))
+        details = (
+            f"the softmax is {step.subject}{_at(step.node.line)}",
+            *step.judge.origins(step.inputs[:1]),
+        )
         step.judge.report_once(Finding("no-effect", message, mark.location, details, fix))
 
 
@@ -71,7 +78,9 @@ def _normalized(step: Step, note: Statistic) -> None:
     is_scaled = step.node.type == "Mul" and any(one.made_by == "Rsqrt" for one in step.operands)
     if not others:
         step.add_note(note)
-    elif others[0].roots == note.roots and (is_scaled or step.node.type in ("Sub", "RealDiv", "SquaredDifference")):
+    elif others[0].roots == note.roots and (
+        is_scaled or step.node.type in ("Sub", "RealDiv", "SquaredDifference")
+    ):
         step.judge.report_once(note.finding)
 
 

@@ -8,9 +8,9 @@ from tfshapecheck.analysis import requirements
 from tfshapecheck.analysis.axes import Batch, Source, is_unit
 from tfshapecheck.analysis.report import ERROR, WARNING
 from tfshapecheck.analysis.steps import BROADCASTS, Step
-from tfshapecheck.core.constraints import Constraint
+from tfshapecheck.core.matching.constraints import Constraint
 from tfshapecheck.core.sizes import polynomials as poly
-from tfshapecheck.core.terms import Term
+from tfshapecheck.core.sizes.terms import Term
 from tfshapecheck.rules import layout
 
 if TYPE_CHECKING:
@@ -26,7 +26,11 @@ def forced(judge: Judge, condition: Term) -> tuple[Source, list[int], str] | Non
             continue
         if 0 < len(values := sorted(requirements.allowed(judge.facts.atoms, part))) <= 2:
             name = judge.naming().text(poly.atom(symbol))
-            said = f"{name} = {values[0]}" if len(values) == 1 else f"{name} is {values[0]} or {values[1]}"
+            said = (
+                f"{name} = {values[0]}"
+                if len(values) == 1
+                else f"{name} is {values[0]} or {values[1]}"
+            )
             return source, values, f"holds only when {said}"
     return None
 
@@ -50,7 +54,7 @@ def is_reported(step: Step, condition: Term) -> bool:
     else:
         return False
     fixes = {
-        layout.concat: "Repeat the other operand for each example, with tf.tile or tf.broadcast_to.",
+        layout.concat: "Repeat the other operand for each example, with tf.tile.",
         layout.reshape: "Write -1 or tf.shape(x)[0] in place of the number.",
     }
     fix = fixes.get(step.rule, "Line the axes up with [:, None], or take the size from tf.shape.")
@@ -71,5 +75,7 @@ def _is_suspect(step: Step, source: Source, number: int) -> bool:
             if any(axis[0].size == number for axis in axes) and number > 1:
                 return True
             is_table = sum(not is_unit(axis) for axis in step.operands[other].axes) > 1
-            return number == 1 or (at < len(axes) - 1 and is_table and not step.operands[other].is_summary)
+            return number == 1 or (
+                at < len(axes) - 1 and is_table and not step.operands[other].is_summary
+            )
     return False

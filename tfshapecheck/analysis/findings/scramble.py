@@ -5,12 +5,12 @@ from __future__ import annotations
 import itertools
 from typing import NamedTuple
 
-from tfshapecheck.analysis.axes import Axis, Factor, Source, plain
+from tfshapecheck.analysis.axes import Axis, Batch, Factor, Source, plain
 from tfshapecheck.analysis.regrouping import Group, product
 from tfshapecheck.analysis.report import ERROR, WARNING, Finding
 from tfshapecheck.analysis.steps import SLICES, Step
 from tfshapecheck.core.sizes import polynomials as poly
-from tfshapecheck.core.terms import Size, Term
+from tfshapecheck.core.sizes.terms import Size, Term
 from tfshapecheck.rules import layout
 
 
@@ -63,7 +63,9 @@ def _reshaped(step: Step, group: Group) -> None:
     result, source = step.results[0], Source(step.node.type, step.node.line)
     sources = {one.source for one in group.factors}
     axes = [
-        plain(size, source) if any(one.source in sources for one in axis) or size in group.sizes else axis
+        plain(size, source)
+        if any(one.source in sources for one in axis) or size in group.sizes
+        else axis
         for axis, size in zip(result.axes, step.outputs[0].shape or (), strict=True)
     ]
     step.results[0] = result._replace(axes=tuple(axes))
@@ -78,19 +80,34 @@ def _spills(group: Group) -> bool:
 
 def _met(step: Step, a: Axis, b: Axis) -> None:
     canonical = step.judge.facts.canonical
-    if canonical(product([one.size for one in a])) != canonical(product([one.size for one in b])):
-        return
+    if all(len({one.source for one in axis}) == 1 for axis in (a, b)):
+        return  # one axis is shuffled within itself, as channels are
     for (i, x), (j, y) in itertools.product(enumerate(a), enumerate(b)):
-        if x.is_constant or y.is_constant or not x.is_input or not step.are_kin(x, y):
+        if (
+            x.is_constant
+            or y.is_constant
+            or not x.is_input
+            or not step.are_kin(x, y, Batch.GUESSED)
+        ):
             continue
-        if not _overlap(step, x, y) or _is_every_pair(step, a, b, x):
-            continue
+        if not _overlap(step, x, y) or all(_has_copies(step, one, x, y) for one in (a, b)):
+            continue  # to repeat one operand and tile the other pairs each row with each
         steps = [product([one.size for one in axis[at + 1 :]]) for axis, at in ((a, i), (b, j))]
         if canonical(poly.mul(steps[0], y.stride)) != canonical(poly.mul(steps[1], x.stride)):
             text = step.judge.axis_text
-            message = f"{step.subject} lines up two axes that are flattened in different orders: {text(a, True)} and {text(b, True)}"
-            fix = "Flatten both in one order: tf.repeat keeps copies together, and tf.tile does not."
-            step.report("scramble", message, fix, ERROR if x.batch and len(a) == len(b) else WARNING)
+            orders = f"{text(a, True)} and {text(b, True)}"
+            message = f"{step.subject} lines up axes that are flattened in two orders: {orders}"
+            fix = (
+                "Flatten both in one order: tf.repeat keeps copies together, and tf.tile does not."
+            )
+            step.report(
+                "scramble",
+                message,
+                fix,
+                ERROR
+                if x.batch and len(a) == len(b) and canonical(x.size) == canonical(y.size)
+                else WARNING,
+            )
             return
 
 
@@ -98,13 +115,12 @@ def _overlap(step: Step, x: Factor, y: Factor) -> bool:
     """Whether the two are the same part of one axis, or one is all of it."""
     canonical = step.judge.facts.canonical
     a, b = (tuple(map(canonical, (one.whole, one.size, one.stride))) for one in (x, y))
+    if x.batch and isinstance(a[0], Term) and isinstance(b[0], Term):
+        return a[0] == a[1] and b[0] == b[1]
     return a[0] == b[0] and (a == b or a[0] in (a[1], b[1]))
 
 
-def _is_every_pair(step: Step, a: Axis, b: Axis, factor: Factor) -> bool:
-    """Repeating one operand and tiling the other, n times each, pairs each row with each."""
+def _has_copies(step: Step, axis: Axis, *of: Factor) -> bool:
     canonical = step.judge.facts.canonical
-    return all(
-        any(one.is_constant and canonical(one.size) == canonical(factor.size) for one in axis)
-        for axis in (a, b)
-    )
+    counts = [canonical(one.size) for one in of]
+    return any(one.is_constant and canonical(one.size) in counts for one in axis)

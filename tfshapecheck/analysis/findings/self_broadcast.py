@@ -51,9 +51,15 @@ def _are_alike(step: Step, a: Axis, b: Axis) -> bool:
     def alike(x: Factor, y: Factor) -> bool:
         if canonical(x.size) == canonical(y.size):
             is_guess = x.source and y.source and x.source.label == y.source.label is not None
-            return bool(is_guess) or step.are_kin(x, y, Batch.GUESSED) or not isinstance(canonical(x.size), int)
+            return (
+                bool(is_guess)
+                or step.are_kin(x, y, Batch.GUESSED)
+                or not isinstance(canonical(x.size), int)
+            )
         # Two leading axes of unknown size, unless a contract has called them different things.
-        is_open = not any(isinstance(one.size, int) or not one.source or one.source.is_named for one in (x, y))
+        is_open = not any(
+            isinstance(one.size, int) or not one.source or one.source.is_named for one in (x, y)
+        )
         return is_open and x.source is not y.source and bool(min(x.batch, y.batch))
 
     return len(a) == len(b) and all(map(alike, a, b))
@@ -62,7 +68,8 @@ def _are_alike(step: Step, a: Axis, b: Axis) -> bool:
 def _judge(step: Step, long: Hints, short: Hints, unit: Factor, own: Axis, other: Axis) -> None:
     judge, maker = step.judge, unit.source
     size = judge.facts.canonical(own[0].size)
-    message = f"{step.subject}: {judge.axis_text(own)} broadcasts against itself, to {judge.text(step.outputs[0]._replace(hints=step.results[0]))}"
+    result = judge.text(step.outputs[0]._replace(hints=step.results[0]))
+    message = f"{step.subject}: {judge.axis_text(own)} broadcasts against itself, to {result}"
     fix = "Drop the axis of size 1 with tf.squeeze, or give the other operand one with [..., None]."
     is_of_itself = long.roots == short.roots
     is_natural = unit.unit >= Unit.COLUMN and not (is_of_itself and unit.is_input)
@@ -73,20 +80,30 @@ def _judge(step: Step, long: Hints, short: Hints, unit: Factor, own: Axis, other
         finding = step.finding("self-broadcast", message, fix, ERROR if is_sure else WARNING)
         judge.squares.setdefault(size, []).append(judge.report_once(finding))
     elif unit.unit is Unit.KEPT:
-        finding = step.finding("self-broadcast", message, "Leave out keepdims, or " + fix.partition(", or ")[2], WARNING)
+        finding = step.finding(
+            "self-broadcast",
+            message,
+            "Leave out keepdims, or " + fix.partition(", or ")[2],
+            WARNING,
+        )
         is_symmetric = is_of_itself or long.made_by == short.made_by
         step.add_note(Square(finding, own[0], True, None if is_symmetric else finding))
     elif maker and len(long.axes) == 2 and own[0].batch and short.roots and not is_of_itself:
         # An axis that is added on the spot is added for this very op.
-        if maker.location != step.node.line or maker.maker == "Reshape":
-            finding = step.finding("self-broadcast", message, fix, WARNING)
-            step.add_note(Square(finding, own[0], False))
+        is_meant = maker.location == step.node.line and maker.maker != "Reshape"
+        finding = step.finding("self-broadcast", message, fix, WARNING)
+        step.add_note(None if is_meant else Square(finding, own[0], False))
 
 
 def _gathered(step: Step) -> None:
     rows, columns = step.results[0].axes
     is_by_example = all(one.roots for one in step.operands[:2]) and len(step.operands[1].axes) == 1
-    if is_by_example and rows[0].batch and step.arguments["axis"] and _are_alike(step, rows, columns):
+    if (
+        is_by_example
+        and rows[0].batch
+        and step.arguments["axis"]
+        and _are_alike(step, rows, columns)
+    ):
         message = f"{step.subject} takes every example's index from every row"
         finding = step.finding("self-broadcast", message, "Pass batch_dims=1.", WARNING)
         step.add_note(Square(finding, rows[0], True))

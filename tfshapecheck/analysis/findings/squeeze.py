@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from tfshapecheck.analysis.axes import batch_of, is_unit
 from tfshapecheck.analysis.steps import Step
-from tfshapecheck.core.terms import Term
+from tfshapecheck.core.sizes.terms import Term
 from tfshapecheck.inference.graphs import Node
 from tfshapecheck.rules.calls import Value
 
@@ -32,6 +32,10 @@ def look(step: Step) -> None:
         # Without an axis that is always 1, dropping whatever is 1 must be the purpose.
         if is_batch or (units and isinstance(size, Term) and facts.least(size) <= 1):
             name = "a batch of 1" if is_batch else f"{step.judge.naming().text(size)} = 1"
-            fix = f"Pass axis={units[0] if len(units) == 1 else units}." if units else "Name the axis."
+            fix = (
+                f"Pass axis={units[0] if len(units) == 1 else units}."
+                if units
+                else "Name the axis."
+            )
             step.report("squeeze", f"{step.subject} names no axis, so {name} loses its axis", fix)
             return
