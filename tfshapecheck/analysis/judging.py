@@ -143,7 +143,7 @@ class Judge:
         naming: Naming | None = None,
         shows_batch: bool = True,
     ) -> str:
-        """Its factors in order. A number shows whose size it is: with `is_full`, wherever it can."""
+        """Its factors in order. With `is_full`, each number that can shows whose size it is."""
         naming, texts = naming or self.naming(), []
         for source, size, whole, *_ in axis:
             is_shown = (

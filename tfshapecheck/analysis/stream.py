@@ -30,7 +30,7 @@ from tfshapecheck.rules.registry import IDENTITIES, SHAPE_READS
 
 _KINDS = (scramble, self_broadcast, coincidence, no_effect, mixes_examples, squeeze)
 _UNSHOWN = ("Const", "Identity", "Placeholder", "ReadVariableOp")
-_DATASET_READS = (
+DATASET_READS = (
     "IteratorGetNext",
     "IteratorGetNextSync",
     "OptionalGetValue",
@@ -101,9 +101,11 @@ class Stream(Judge):
         An op that is pruned can neither fail nor vouch for anything. `is_guarded` says that
         `sc.ops` has checked this op, and that XLA compiles it.
         """
-        if node.type in _DATASET_READS:
+        if node.type in DATASET_READS:
             labelled = [(one, f"element{index}") for index, one in enumerate(node.outputs)]
-            return self.inputs(labelled, True, node.line)
+            # A batched dataset leaves the size of its last batch open; any other gets a guess.
+            is_batched = all(one.shape and one.shape[0] is None for one in node.outputs)
+            return self.inputs(labelled, is_batched, node.line)
         if self.scopes and self.scopes[0].function is None:
             self.places[None] = node
         applied = self.facts.apply(node, inputs)
