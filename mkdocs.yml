@@ -9,6 +9,7 @@ nav:
   - keras.md
   - ops.md
   - verify.md
+  - watching.md
   - native.md
   - migrating.md
   - speed.md

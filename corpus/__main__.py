@@ -15,6 +15,7 @@ import warnings
 STAGES = (
     "verifying",
     "enforcing",
+    "watching",
     "mutating",
     "reports",
 )

@@ -35,11 +35,13 @@ __all__ = [
     "register_type",
     "set_config",
     "verify",
+    "watch",
     "within",
 ]
 
 _NAMES_BY_MODULE = {
     "tfshapecheck.analysis": ["Finding", "Report", "check_order", "verify"],
+    "tfshapecheck.analysis.watching": ["watch"],
     "tfshapecheck.attributes": ["attribute"],
     "tfshapecheck.core.errors": ["SpecError"],
     "tfshapecheck.datasets": ["check_dataset"],
@@ -57,6 +59,7 @@ _NAMES_BY_MODULE = {
 if TYPE_CHECKING:
     from tfshapecheck import keras, ops
     from tfshapecheck.analysis import Finding, Report, check_order, verify
+    from tfshapecheck.analysis.watching import watch
     from tfshapecheck.attributes import attribute
     from tfshapecheck.core.errors import SpecError
     from tfshapecheck.datasets import check_dataset

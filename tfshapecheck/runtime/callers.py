@@ -11,7 +11,8 @@ from collections.abc import Callable
 from tfshapecheck.core.report import Location, Site
 from tfshapecheck.runtime.compat import private
 
-_FRAMEWORKS = ("tfshapecheck", "tensorflow", "keras", "tf_keras")
+# The last two stand between the frames of Keras and of TensorFlow.
+_FRAMEWORKS = ("tfshapecheck", "tensorflow", "keras", "tf_keras", "optree", "wrapt")
 WRAPPER_NAME = "tfshapecheck_wrapper"
 ANALYSIS_FOLDER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "analysis", "")
 

@@ -11,9 +11,10 @@ from tfshapecheck.core.matching.constraints import Constraint, Constraints
 from tfshapecheck.core.report import Site
 from tfshapecheck.core.sizes import terms
 from tfshapecheck.runtime import config, values
+from tfshapecheck.runtime.calls import overhearing
 from tfshapecheck.runtime.calls.enforcing import NOTHING_OPEN, enforce
 from tfshapecheck.runtime.calls.state import GraphBindings, State, current_graph
-from tfshapecheck.runtime.compat import keras_objects
+from tfshapecheck.runtime.compat import keras_objects, private
 from tfshapecheck.runtime.eager.contracts import FastPathState
 from tfshapecheck.runtime.graph import recording, tying
 from tfshapecheck.runtime.graph.sizes import materialize
@@ -56,6 +57,8 @@ def run(
     anchor = recording.anchor(graph)
     first = _check(contract, arguments, earlier, site, path.slot_count if path else 0, 0)
     recording.record(graph, anchor, contract, state, first, site)
+    if graph is None:
+        overhearing.tell(contract, state, first, site)
     outcomes = [first]
     for replica in range(1, max(first.walk.replica_count, 1 + len(earlier.other_replicas))):
         own = earlier.other_replicas[replica - 1] if earlier.other_replicas else earlier
@@ -63,6 +66,7 @@ def run(
             outcome = _check(contract, arguments, own, site, 0, replica)
         outcomes.append(outcome._replace(op=outcome.op or outcomes[-1].op))
     can_learn = graph is None and not first.sources and config.ACTIVE.get().on
+    can_learn &= private.GRAPHS is not private.NO_SHORTCUTS  # it may have this one already
     if path and can_learn and (following := path.learn(contract, first.walk, state.slots)):
         state.bindings, state.slots = following
     elif any(one.verdict.knowledge.adds_to(one.earlier.knowledge) for one in outcomes):

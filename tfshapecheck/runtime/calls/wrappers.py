@@ -25,7 +25,7 @@ from tfshapecheck.runtime.eager.source import define, redefine
 
 _START = """\
 {binding}
-if private.GRAPHS.stack and not private.THREAD.is_eager:
+if private.GRAPHS.stack and (not private.THREAD.is_eager or private.GRAPHS is private.NO_SHORTCUTS):
   return guard.call(function, ({values}), {forwarded})
 if not config.ACTIVE.get().on:
   unchecked, opened = ({values}), []

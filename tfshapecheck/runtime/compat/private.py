@@ -11,7 +11,7 @@ import re
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from types import FrameType
+from types import FrameType, SimpleNamespace
 from typing import Any, TypeVar
 
 import tensorflow as tf
@@ -46,6 +46,8 @@ context.context()  # which makes the first context
 
 # `GRAPHS.stack` is quicker still. While it is empty, nothing is being traced.
 GRAPHS = ops._default_graph_stack
+# It takes the place of `GRAPHS` while eager checks must take the general path, to be overheard.
+NO_SHORTCUTS = SimpleNamespace(stack=True)
 
 # The tuple in a TensorShape, or None if its rank is unknown.
 sizes_of = operator.attrgetter("_dims")

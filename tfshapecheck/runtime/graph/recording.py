@@ -51,11 +51,23 @@ def record(
         names = outcome.earlier.knowledge.names
         given = {key: one.value for key, one in names.items() if one.defined is True}
     given.update({key: walk.slots[slot] for key, slot in walk.layout.given.items()})
-    own = outcome.own_op
-    carrier = before or own
+    carrier = before or outcome.own_op
     if carrier is None or not (walk.matched or given or contract.where):
         return
-    where = site()
+    place = carrier.name, notes.record_count, notes.scopes[id(state)]
+    _append(carrier, described(place, contract, outcome, site(), given, graphs))
+
+
+def described(
+    place: tuple[str, int, int],
+    contract: Contract,
+    outcome: Outcome,
+    where: Site,
+    given: dict[str, Any],
+    graphs: Sequence[tf.Graph] = (),
+) -> Record:
+    """`place` is the record's `after`, `number` and `scope`."""
+    walk, own = outcome.walk, outcome.own_op
     rows = [
         RecordedRow(
             leaf.name,
@@ -69,10 +81,8 @@ def record(
     left = dict.fromkeys(one.row.name if one.row else None for one in outcome.left_open)
     if None in left:  # which may also be about the parts of a value, such as a list's items
         left |= dict.fromkeys(row.name for row in rows if row.tensor is None)
-    found = Record(
-        carrier.name,
-        notes.record_count,
-        notes.scopes[id(state)],
+    return Record(
+        *place,
         _kind(contract, where),
         where.subject,
         where.contract_at and str(where.contract_at),
@@ -85,7 +95,10 @@ def record(
         {key: _given(one, outcome.sources, graphs) for key, one in given.items()},
         where.contract_at,
     )
-    _append(carrier, found)
+
+
+def ending(place: tuple[str, int, int]) -> Record:
+    return Record(*place, Kind.RESULT, "", None, None, "", [], None, [], [], {})
 
 
 def end_call(graph: tf.Graph | None, state: State) -> None:
@@ -94,8 +107,7 @@ def end_call(graph: tf.Graph | None, state: State) -> None:
         notes = graph_notes.of(_enclosing(graph)[-1])
         if (scope := notes.scopes.pop(id(state), None)) is not None:
             notes.record_count += 1
-            blank: Any = "", None, None, "", [], None, [], [], {}
-            _append(carrier, Record(carrier.name, notes.record_count, scope, Kind.RESULT, *blank))
+            _append(carrier, ending((carrier.name, notes.record_count, scope)))
 
 
 def _enclosing(graph: Any) -> list[Any]:

@@ -1,0 +1,101 @@
+"""Finds the variables that hold a running program's tensors, and so their names."""
+
+from __future__ import annotations
+
+import dis
+import functools
+import inspect
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from types import CodeType, FrameType
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfshapecheck.analysis.watching.inputs import Held
+from tfshapecheck.runtime import callers
+from tfshapecheck.runtime.compat import keras_objects, private
+
+_MOST_ITEMS = 16  # a longer container holds weights or a data set, not the inputs of one step
+
+
+def frames(frame: FrameType | None) -> Iterator[FrameType]:
+    while frame:
+        yield frame
+        frame = frame.f_back
+
+
+def users_frame(frame: FrameType | None) -> FrameType | None:
+    own = (
+        f for f in frames(frame) if callers.is_users_frame(f.f_code.co_filename, f.f_code.co_name)
+    )
+    return next(own, None)
+
+
+def variables(frame: FrameType) -> Mapping[str, Any]:
+    """Those of the frame, and the globals that its code reads."""
+    code = frame.f_code
+    if not code.co_flags & inspect.CO_OPTIMIZED:
+        return dict(frame.f_locals)
+    found = {name: frame.f_globals[name] for name in code.co_names if name in frame.f_globals}
+    # Before Python 3.13 a frame keeps the dict that it has given out, and `locals()` gives it too.
+    if not ("locals" in code.co_names and _calls_locals(code)):
+        snapshot = frame.f_locals
+        found = {**snapshot, **{k: one for k, one in found.items() if k not in snapshot}}
+        if type(snapshot) is dict:
+            snapshot.clear()
+    return found
+
+
+@functools.lru_cache(maxsize=256)
+def _calls_locals(code: CodeType) -> bool:
+    """By its plain name: the asserts that pytest rewrites call it too, and keep nothing."""
+    loads = (one for one in dis.get_instructions(code) if one.opname == "LOAD_GLOBAL")
+    return any(one.argval == "locals" for one in loads)
+
+
+def held(frame: FrameType) -> Iterator[Held]:
+    """Each eager tensor and array of rank 1 or more, with the expression that gives it."""
+    named = list(variables(frame).items())
+    for name, value in itertools.chain(named, *itertools.starmap(_items, named)):
+        is_array = type(value) is np.ndarray and value.dtype.kind in "biufc"
+        if (is_array or type(value) is private.EagerTensor) and value.ndim:
+            yield Held(name, value)
+
+
+def _items(name: str, value: Any) -> list[tuple[str, Any]]:
+    kind = type(value)  # `isinstance` would run the code of a lazy proxy
+    if kind is dict and len(value) <= _MOST_ITEMS:
+        return [(f"{name}[{key!r}]", one) for key, one in value.items() if type(key) in (str, int)]
+    if (kind is list or issubclass(kind, tuple)) and len(value) <= _MOST_ITEMS:
+        return [(f"{name}[{index}]", one) for index, one in enumerate(value)]
+    return []
+
+
+def holder(value: Any, held: Sequence[Held]) -> Held | None:
+    """What holds an op's operand, or the array that it was converted from."""
+    arrays = (one for one in held if type(one.value) is np.ndarray and _is_copy(value, one.value))
+    return next(itertools.chain((one for one in held if one.value is value), arrays), None)
+
+
+def _is_copy(tensor: Any, array: Any) -> bool:
+    """Whether `tensor` seems to be `array`, converted."""
+    if tuple(tensor.shape) != array.shape or not array.size:
+        return False
+    copy = tensor if isinstance(tensor, np.ndarray) else private.array_of(tensor)
+    ends = [0, array.size // 2, -1]
+    with np.errstate(all="ignore"):
+        is_cast = np.can_cast(array.dtype, copy.dtype, "same_kind")
+        return is_cast and np.array_equal(copy.flat[ends], array.flat[ends].astype(copy.dtype))
+
+
+def model_inputs(frame: FrameType | None) -> list[Any]:
+    """The eager tensors that the outermost running Keras model has been called with."""
+    calls = [one for one in frames(frame) if one.f_code.co_name == "__call__"]
+    for call in reversed(calls):
+        names = variables(call)
+        if keras_objects.is_a(names.get("self"), "Model"):
+            first = tf.nest.flatten(list(names.get("args", ()))[:1])
+            return [one for one in first if type(one) is private.EagerTensor and one.ndim]
+    return []

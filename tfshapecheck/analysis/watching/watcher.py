@@ -1,0 +1,299 @@
+"""`watch`: overhears a program, has its new code followed, and keeps the findings."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from types import FrameType, TracebackType
+from typing import Any
+
+from tfshapecheck.analysis import locations
+from tfshapecheck.analysis.report import ERROR, Finding, LineShape, Report
+from tfshapecheck.analysis.silencing import Silencer
+from tfshapecheck.analysis.watching import failures, holders
+from tfshapecheck.analysis.watching.attention import Attention, Key
+from tfshapecheck.analysis.watching.following import Follower
+from tfshapecheck.analysis.watching.listing import WatchedReport
+from tfshapecheck.core.report import Location
+from tfshapecheck.runtime import callers
+from tfshapecheck.runtime.calls import overhearing
+from tfshapecheck.runtime.compat import private, watching
+from tfshapecheck.spec.contract import Contract
+
+_MOST_OPS = 50_000  # in one stream, whose memory grows with each
+_MOST_SKIPPED = 20
+_UPDATES = ("Assign", "ResourceApply")  # how the types of the ops that set a variable begin
+
+
+def watch(
+    *,
+    ignore: str | Iterable[str] = (),
+    batch: str | None = None,
+    on_finding: Callable[[Finding], object] | None = None,
+) -> Watched:
+    """Finds shape bugs in the code that runs in a `with` block, in any thread. It only looks.
+
+    Args:
+        ignore: Kinds of finding to leave out.
+        batch: The name that contracts give the batch, if that is not `b`, `B` or `batch`.
+        on_finding: Called once with each finding, when it is first seen. By default each goes to
+            stderr, and again in a summary when the block ends.
+
+    Returns:
+        A context manager. Its `report` can be read during the block and after it.
+    """
+    if not (on_finding is None or callable(on_finding)):
+        raise TypeError(f"on_finding must be a function of one finding, not {on_finding!r}")
+    if not isinstance(batch, str | None):
+        raise TypeError(f"batch must be the name of a size, not {batch!r}")
+    return Watched(Silencer(ignore), batch, on_finding)
+
+
+class _IsFrameworks(dict[str, bool]):
+    def __missing__(self, file: str) -> bool:
+        if len(self) > 4096:
+            self.clear()
+        is_backward = file == watching.BACKWARD_PASS.co_filename
+        self[file] = found = not (is_backward or callers.is_users(file))
+        return found
+
+
+_IS_FRAMEWORKS = _IsFrameworks()  # by file; quicker than any cached function
+
+
+class Watched:
+    """What `watch` returns."""
+
+    def __init__(
+        self,
+        silencer: Silencer,
+        batch: str | None = None,
+        on_finding: Callable[[Finding], object] | None = None,
+        never_rests: bool = False,
+    ) -> None:
+        """With `never_rests`, every op goes to one `follower`, until the caller calls `restart`."""
+        self._silencer, self._batch, self._on_finding = silencer, batch, on_finding
+        self._attention = Attention(never_rests)
+        self._never_rests = never_rests
+        self._lock, self._is_busy = threading.RLock(), False
+        self._thread: int | None = None  # that which has opened the block
+        self._findings: dict[object, Finding] = {}
+        self._silenced: dict[object, Finding] = {}
+        self._untold: list[Finding] = []
+        self._shapes: dict[Location, LineShape] = {}
+        self._skipped: dict[str, None] = {}
+        self._follower: Follower | None = None
+
+    @property
+    def report(self) -> Report:
+        """What has been found so far."""
+        self.guarded(self._gather)
+        with self._lock:
+            return WatchedReport(
+                "watch",
+                tuple(self._findings.values()),
+                shapes=tuple(self._shapes.values()),
+                skipped=tuple(self._skipped),
+                silenced=tuple(self._silenced.values()),
+            )
+
+    @property
+    def follower(self) -> Follower:
+        self._follower = self._follower or Follower(self._batch)
+        return self._follower
+
+    def __enter__(self) -> Watched:
+        if self._thread is not None:
+            raise RuntimeError("this watch is running already; call sc.watch() for each block")
+        self._thread, self._stderr = threading.get_ident(), sys.stderr
+        watching.HOOKS.add(self)
+        overhearing.listen(self._checked, to_all=True)
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> None:
+        watching.HOOKS.remove(self)
+        overhearing.stop(self._checked)
+        if isinstance(error, Exception):
+            self.guarded(lambda: list(map(self._take, failures.findings(error, self.follower))))
+        self.guarded(self.restart)
+        self._thread = None
+        if self._on_finding is None and (self._findings or self._skipped):
+            brief = Report("summary", (*self._findings.values(),), skipped=(*self._skipped,))
+            lines = [brief.text().partition("\n")[0], *(f"{f} [{f.kind}]" for f in brief.findings)]
+            self._print("\n  ".join([*lines, *(f"skipped: {one}" for one in brief.skipped)]))
+
+    def ran(self, op_type: str | bytes, arguments: tuple[Any, ...], result: Any) -> None:
+        # All that a routine op costs is here, so it calls nothing of ours.
+        try:
+            frame: FrameType | None = sys._getframe(2)
+            while frame and _IS_FRAMEWORKS[frame.f_code.co_filename]:
+                frame = frame.f_back
+            if type(result) is private.EagerTensor:
+                shape = watching.shape_of(result)
+            else:
+                shape = watching.telling_shape(arguments, result)
+            code = frame and frame.f_code
+            key = id(code), frame.f_lasti if frame else 0, op_type, shape
+        except Exception as error:
+            self._skip(error)
+            return
+        if key not in self._attention.routine:
+            self.guarded(self._look, key, code, arguments, result)
+
+    def failed(self, arguments: tuple[Any, ...], error: BaseException) -> None:
+        self.guarded(self._explain, arguments, error)
+
+    def traced(self, function: Any) -> None:
+        if not watching.is_traced_for_a_call(sys._getframe()):
+            self.guarded(lambda: self.follower.trace(function))
+
+    def guarded(self, work: Callable[..., Any], *arguments: Any) -> Any:
+        """Runs `work` alone among the threads. Gives None if it fails, and notes that."""
+        result = None
+        with self._lock:
+            if self._is_busy:  # a finalizer has run an op
+                return None
+            self._is_busy = True
+            try:
+                result = work(*arguments)
+                for finding in self._follower.settled_findings() if self._follower else ():
+                    self._take(finding)
+            except Exception as error:
+                self._skip(error)
+            finally:
+                self._is_busy = False
+            untold, self._untold = self._untold, []
+        for finding in untold:
+            try:
+                (self._on_finding or (lambda one: self._print(one.text())))(finding)
+            except Exception as error:
+                self._skip(error, "on_finding")
+        return result
+
+    def restart(self) -> None:
+        """Forgets every tensor, so that memory stays flat."""
+        try:
+            self._gather()
+        finally:
+            self._follower = None
+
+    def _look(self, key: Key, code: Any, arguments: tuple[Any, ...], result: Any) -> None:
+        is_new = self._attention.notice(key, code)
+        if not self._attention.is_paid:
+            return
+        op, results = watching.executed(arguments), _listed(result)
+        function, tensors = _function(op), self.follower.tensors
+        is_update = op.type.startswith(_UPDATES) and _is_eager(op.inputs[0])
+        with self._counted(bool(function), watching.number_of(op.inputs[0]) if is_update else None):
+            if code is watching.BACKWARD_PASS:
+                tensors.set_aside(results)
+            elif not function:
+                self.follower.op(op, results)
+            elif is_new or self._never_rests or any(map(tensors.find, _data(op.inputs))):
+                self.follower.call(function, op.inputs, results)
+
+    def _checked(self, contract: Contract, *rest: Any) -> None:
+        def look() -> None:
+            self._attention.notice((id(contract), 0, None, None), contract)
+            if self._attention.is_paid:
+                with self._counted():
+                    self.follower.check(contract, *rest)
+
+        self.guarded(look)
+
+    @contextlib.contextmanager
+    def _counted(self, is_call: bool = False, updated: int | None = None) -> Iterator[None]:
+        attention = self._attention
+        attention.count(is_call, updated)
+        if self._thread is not None:
+            overhearing.listen(self._checked, to_all=attention.is_paid)
+        try:
+            yield
+        finally:
+            is_full = self.follower.op_count > _MOST_OPS and not self._never_rests
+            if is_full or not attention.is_paid:
+                self.restart()
+
+    def _explain(self, arguments: tuple[Any, ...], error: BaseException) -> None:
+        op, follower = watching.executed(arguments), self.follower
+        with follower.held_back() as found:
+            if function := _function(op):
+                follower.call(function, op.inputs, ())
+            else:
+                follower.op(op, ())
+        failures.note(error, list(map(self._placed, found)))
+
+    def _gather(self) -> None:
+        if self._follower:
+            self._follower.tensors.finish()
+            for finding in self._follower.settled_findings(is_over=True):
+                self._take(finding)
+            self._shapes |= {one.location: one for one in self._follower.stream.line_shapes()}
+
+    def _take(self, finding: Finding) -> None:
+        finding = self._placed(finding)
+        key, at = (finding.kind, finding.location), finding.location
+        if key in self._findings:
+            if finding.severity == ERROR != self._findings[key].severity:
+                self._findings[key] = finding
+        elif (at and finding.severity != ERROR and locations.is_installed(at.file)) or (
+            self._is_silenced(finding)
+        ):
+            self._silenced.setdefault(key, finding)
+        else:
+            self._findings[key] = finding
+            self._untold.append(finding)
+
+    def _is_silenced(self, finding: Finding) -> bool:
+        with self._noting("a way of silencing findings"):
+            return self._silencer.silences(finding)
+        return False
+
+    def _placed(self, finding: Finding) -> Finding:
+        """A replica's thread, or a loaded function, may have no line of the user's."""
+        if finding.location:
+            return finding
+        frame = holders.users_frame(sys._current_frames().get(self._thread or 0))
+        at = callers.here() or (frame and Location(frame.f_code.co_filename, frame.f_lineno))
+        return dataclasses.replace(finding, location=at)
+
+    @contextlib.contextmanager
+    def _noting(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self._skip(error, what)
+
+    def _skip(self, error: Exception, what: str | None = None) -> None:
+        if len(self._skipped) < _MOST_SKIPPED:
+            with contextlib.suppress(RecursionError):
+                what = what or f"an op or a function at {callers.here() or 'an unknown line'}"
+                self._skipped[f"{what}, because of {type(error).__name__}: {error}"] = None
+
+    def _print(self, text: str) -> None:
+        """Not to a stream that the program has since put in place to catch its own output."""
+        with contextlib.suppress(OSError, ValueError, AttributeError):  # closed, or None
+            self._stderr.write(f"tfshapecheck: {text}\n")
+            self._stderr.flush()
+
+
+def _is_eager(value: Any) -> bool:
+    return type(value) is private.EagerTensor
+
+
+def _data(tensors: Iterable[Any]) -> list[Any]:
+    return [one for one in tensors if _is_eager(one) and one.ndim]
+
+
+def _listed(result: Any) -> list[Any]:
+    """An op with several outputs may give a list for each."""
+    if isinstance(result, list | tuple):
+        return [one for part in result for one in _listed(part)]
+    return [] if result is None else [result]
+
+
+def _function(op: watching.Executed) -> Any:
+    return None if private.op_definition(op.type) else watching.called(sys._getframe())
