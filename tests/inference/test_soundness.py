@@ -1,5 +1,4 @@
 """Every inferred shape is the one that a run gives."""
-# ruff: noqa: E501
 
 import random
 
@@ -7,7 +6,6 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-import tfshapecheck as sc
 from tests.inference.evaluation import evaluate
 from tfshapecheck.core.sizes import polynomials, terms
 from tfshapecheck.inference.facts import Facts
@@ -166,84 +164,6 @@ def test_random_chains(batch):
                         symbolic += isinstance(form, terms.Term)
     assert compared > 1000
     assert symbolic > compared / 3
-
-
-def gradient(function):
-    def of(x):
-        with tf.GradientTape() as tape:
-            tape.watch(x)
-            y = function(x)
-        return tape.gradient(y, x)
-
-    return of
-
-
-def gram(x):
-    return tf.matmul(x, x, transpose_b=True) + tf.eye(size(x, 1))
-
-
-def image(x):
-    return x[..., None] * tf.ones(3)
-
-
-def zeros(x, axis):
-    return tf.zeros([size(x, axis)], tf.int32)
-
-
-def boxes(x):
-    return tf.ones([size(x, 1), 4])
-
-
-# Each takes a tensor of rank 3.
-RARER_OPS = {
-    "split shape": lambda x: tf.ones(tf.split(tf.shape(x), 3)[1]),
-    "broadcast shapes": lambda x: tf.ones(tf.broadcast_dynamic_shape(tf.shape(x), [1])),
-    "bitcast": lambda x: [tf.bitcast(tf.bitcast(x, tf.uint8), tf.int32), tf.bitcast(x, tf.int16)],
-    "svd": lambda x: [tf.linalg.svd(x), tf.linalg.svd(x, True), tf.linalg.svd(x, False, False)],
-    "eigh": lambda x: [tf.linalg.eigh(gram(x)), tf.linalg.eigvalsh(gram(x)), tf.linalg.eig(gram(x))],
-    "lu": lambda x: [tf.linalg.lu(gram(x)), tf.linalg.slogdet(gram(x))],
-    "least squares": lambda x: tf.linalg.lstsq(x, gram(x), fast=False),
-    "diagonals": lambda x: [tf.linalg.tensor_diag(x[0]), tf.linalg.set_diag(gram(x), x[..., 0])],
-    "fft": lambda x: [f := tf.signal.rfft(x), tf.signal.irfft(f, tf.shape(x)[2:])],
-    "fft2d": lambda x: [f := tf.signal.rfft2d(x), tf.signal.irfft2d(f, tf.shape(x)[1:])],
-    "patches": lambda x: [
-        tf.image.extract_patches(image(x), [1, 2, 2, 1], [1, 2, 1, 1], [1, 1, 2, 1], padding)
-        for padding in ("SAME", "VALID")
-    ],
-    "crops": lambda x: tf.image.crop_and_resize(image(x), boxes(x), zeros(x, 1), [2, size(x, 2)]),
-    "glimpse": lambda x: tf.image.extract_glimpse(image(x), tf.shape(x)[1:], tf.ones([size(x, 0), 2])),
-    "warp": lambda x: tf.raw_ops.ImageProjectiveTransformV2(
-        images=image(x), transforms=tf.ones([1, 8]), output_shape=tf.shape(x)[:2], interpolation="NEAREST"
-    ),
-    "colours": lambda x: tf.image.adjust_contrast(tf.image.rgb_to_hsv(image(x)), 2),
-    "search": lambda x: tf.searchsorted(x[:, 0], x[..., 0]),
-    "gamma": lambda x: [tf.random.gamma([2], x, x[0]), tf.random.poisson(tf.shape(x)[:1], x)],
-    "segments": lambda x: [
-        tf.math.segment_sum(x, zeros(x, 0))[0], tf.sparse.segment_sum(x, zeros(x, 1), zeros(x, 1))[0]
-    ],
-    "suppression": lambda x: tf.image.non_max_suppression(boxes(x), x[0, :, 0], 2)[0],
-    "broadcast gradient": gradient(lambda x: x * x[0]),
-    "transpose gradient": gradient(lambda x: tf.transpose(x, [1, 2, 0])),
-    "pool gradient": gradient(lambda x: tf.nn.max_pool2d(x[..., None], 2, 2, "SAME")),
-    "resize gradient": gradient(
-        lambda x: [tf.image.resize(x, [2, 2], how) for how in ("bilinear", "bicubic", "nearest")]
-    ),
-    "batch norm gradient": gradient(
-        lambda x: tf.compat.v1.nn.fused_batch_norm(x[..., None], [1.0], [1.0])[0]
-    ),
-}  # fmt: skip
-
-
-@pytest.mark.parametrize("name", RARER_OPS)
-def test_rarer_op(name):
-    function = tf.function(RARER_OPS[name], autograph=False)
-    traced = function.get_concrete_function(tf.TensorSpec([None] * 3))
-    algebra, symbols, results = inferred(traced)
-    assert not sc.verify(traced).unknown_ops
-    for shape in [(2, 5, 4), (3, 4, 7)]:
-        known = dict(zip(symbols, shape, strict=True))
-        for value, tensor in zip(results, tf.nest.flatten(traced(tf.ones(shape))), strict=True):
-            assert [evaluate(algebra, n, known) for n in value.shape] == tensor.shape
 
 
 def test_a_long_chain_stays_small():

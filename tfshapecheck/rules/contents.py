@@ -127,3 +127,18 @@ def strided(call: Call, *_: Any) -> Any:
 
     entries = zip(call.integers(1), call.integers(2), call.integers(3), strict=True)
     return _array(call, 0)[tuple(entry(at, *numbers) for at, numbers in enumerate(entries))]
+
+
+def stitched(call: Call, _: int, shape: tuple[int, ...]) -> Any:
+    count = len(call.inputs) // 2
+    pairs = [zip(call.integers(at), call.sizes(at + count), strict=True) for at in range(count)]
+    numbers = {place: number for some in pairs for place, number in some}
+    return [numbers[place] for place in range(shape[0])] if len(numbers) == shape[0] else None
+
+
+def offsets(call: Call, output: int, shape: tuple[int, ...]) -> Any:
+    """Where an operand of a concat starts."""
+    starts: list[terms.Size] = [0] * shape[0]
+    axis = call.integer(0)
+    starts[axis] = vectors.total(tuple(call.sizes(1 + at)[axis] for at in range(output)))
+    return starts

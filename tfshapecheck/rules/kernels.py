@@ -21,6 +21,9 @@ from tfshapecheck.rules.common import (
     from_left,
     head,
     joined,
+    must,
+    one_per_axis,
+    rule,
     sizes_are,
     tail,
 )
@@ -219,3 +222,73 @@ def eigenvalues(need: Constraints, input: Shape, compute_v: bool) -> list[Shape]
 def as_stated(need: Constraints, *, static: Outline) -> Any:
     """For an op whose result matters for its numbers."""
     return static
+
+
+def zeros_like(need: Constraints, x: Shape, *, call: Call) -> Any:
+    return call.inputs[0].items or x
+
+
+def update_block(need: Constraints, input: Shape, update: Shape) -> Shape:
+    _holds_block(need, "update", input, update)
+    return input
+
+
+def take_block(need: Constraints, input: Shape, sizes: Sizes) -> Shape:
+    _holds_block(need, "size_indices", input, sizes)
+    return sizes
+
+
+@rule
+def _holds_block(need: Constraints, name: str, input: Shape, block: Shape) -> None:
+    block = one_per_axis(need, name, block, "input", input)
+    facts = "is ", block, " and input has shape ", input
+    must(need, vectors.all_le(block, input), name, "fit in input", *facts)
+
+
+def variable_gather_nd(need: Constraints, indices: Shape, *, static: Outline) -> Any:
+    return variable_gather(need, head(indices, -1), static=static)
+
+
+def variable_scatter(
+    need: Constraints, indices: Shape, updates: Shape, *, is_nd: bool = False
+) -> list[Shape]:
+    rows = ranked(indices)[: -1 if is_nd else None]
+    if ranked(updates) and rows:
+        found = ranked(updates)[: len(rows)]
+        sizes_are(need, "updates", found, rows, "have one slice for each index")
+    return []
+
+
+def look_up(need: Constraints, keys: Shape, default: Shape, *, static: Any) -> Shape:
+    """A table whose keys or values are vectors drops an axis, or adds one."""
+    if default != () or len(ranked(static)) != terms.rank(keys):
+        raise Unsupported
+    return keys
+
+
+def channels(need: Constraints, x: Shape, data_format: str) -> Shape:
+    return (dim(x, 1 if data_format == "NCHW" else -1),)
+
+
+def without_padding(need: Constraints, input: Shape, paddings: Paddings) -> Shape:
+    return vectors.each("sub", input, vectors.each("add", *paddings))
+
+
+def pool_and_places(
+    need: Constraints, input: Shape, ksize: tuple[int, ...], strides: Steps, padding: str
+) -> list[Shape]:
+    return [pool(need, input, ksize, strides, padding, "NHWC")] * 2
+
+
+def pool_by_inputs(
+    need: Constraints, input: Shape, ksize: Steps, strides: Steps, padding: str, data_format: str
+) -> Shape:
+    return pool(need, input, ksize, strides, padding, data_format)  # type: ignore[arg-type]
+
+
+def like_first(need: Constraints, x: Shape, *, call: Call) -> list[Shape]:
+    return [x] * len(call.outputs)
+
+
+def offsets(need: Constraints, shapes: Shapes) -> list[Shape]:
+    return list(shapes)

@@ -25,6 +25,7 @@ from tfshapecheck.rules import (
     nn,
     reductions,
     slicing,
+    uneven,
     windows,
 )
 from tfshapecheck.rules.calls import Element
@@ -105,6 +106,12 @@ op(elementwise.unary, """
     Softsign Sqrt StaticRegexFullMatch StaticRegexReplace StringLength StringLower StringStrip
     StringToHashBucketFast StringToHashBucketStrong StringToNumber StringUpper Tan Tanh
     TensorStridedSliceUpdate
+    BesselI0 BesselI1 BesselJ0 BesselJ1 BesselK0 BesselK0e BesselK1 BesselK1e BesselY0 BesselY1
+    CollectiveReduce CollectiveReduceV2 Dawsn DecodeBase64 Dequantize DrawBoundingBoxesV2
+    EncodeBase64 Expint FakeQuantWithMinMaxArgsGradient FakeQuantWithMinMaxVarsGradient FresnelCos
+    FresnelSin GuaranteeConst InplaceAdd InplaceSub InplaceUpdate LRNGrad MaxPoolGradV2
+    MaxPoolGradWithArgmax NcclAllReduce PopulationCount QuantizeAndDequantizeV3 Spence
+    StatelessShuffle StringToHashBucket UnicodeScript UnicodeTranscode XlaSharding
     """, {
     "Abs": each(lambda a: terms.maximum(a, _negated(a))),
     "Cast": contents.cast,
@@ -112,8 +119,9 @@ op(elementwise.unary, """
     "Neg": each(_negated),
     "OnesLike": each(lambda _: 1),
     "Square": each(lambda a: terms.mul(a, a)),
-    "ZerosLike": each(lambda _: 0),
 })
+op(kernels.zeros_like, "", "ZerosLike", each(lambda _: 0))
+op(kernels.like_first, "", "DecodeCSV IsotonicRegression")
 op(elementwise.binary, """
     add divide maximum minimum multiply pow subtract truediv logical_and logical_or
     equal greater greater_equal less less_equal not_equal
@@ -125,7 +133,7 @@ op(elementwise.binary, """
     Atan2 BitwiseAnd BitwiseOr BitwiseXor Complex Div DivNoNan Igamma Igammac LeftShift Mod MulNoNan
     Polygamma Pow RealDiv RightShift SquaredDifference TruncateDiv TruncateMod Xdivy Xlog1py Xlogy
     Zeta EluGrad LeakyReluGrad ReciprocalGrad Relu6Grad ReluGrad RsqrtGrad SeluGrad SigmoidGrad
-    SoftplusGrad SoftsignGrad SqrtGrad TanhGrad
+    SoftplusGrad SoftsignGrad SqrtGrad TanhGrad IgammaGradA InvGrad NextAfter RandomGammaGrad
     """, {
     "Add": each(terms.add),
     "AddV2": each(terms.add),
@@ -147,9 +155,10 @@ op(elementwise.binary, "", "", {"Equal": each(terms.eq), "NotEqual": each(terms.
 op(elementwise.scalar_mul, "scalar_mul")
 op(elementwise.clip_by_value, "clip_by_value", "ClipByValue", kernel=kernels.broadcast_all)
 op(elementwise.silu, "nn.silu")
-op(elementwise.add_n, "add_n", "AddN", lax=True)
+op(elementwise.add_n, "add_n", "AddN AccumulateNV2 ApproximateEqual", lax=True)
 op(elementwise.where, "where", "Where")
 op(kernels.broadcast_all, "", "SelectV2", contents.select)
+op(kernels.broadcast_all, "", "Betainc StringJoin Substr")
 op(kernels.select_rows, "", "Select", contents.select, lax=True)
 op(kernels.bitcast, "", "Bitcast")
 
@@ -185,6 +194,10 @@ op(kernels.space_to_batch, "", "SpaceToBatchND")
 op(kernels.batch_to_space, "", "BatchToSpaceND")
 op(kernels.ensure_shape, "", "EnsureShape: input shape=", unchanged)
 op(kernels.reverse_sequence, "", "ReverseSequence: input lengths batch_dim=", lax=True)
+op(kernels.update_block, "", "XlaDynamicUpdateSlice")
+op(kernels.take_block, "", "XlaDynamicSlice: input _ sizes")
+op(kernels.without_padding, "", "MirrorPadGrad")
+op(kernels.offsets, "", "ConcatOffset: _ shapes", contents.offsets)
 op(kernels.shapes_of, "", "Shape ShapeN", of_shape(tuple))
 op(kernels.steps_between, "", "Range", contents.steps)
 op(kernels.filled, "", """
@@ -192,13 +205,17 @@ op(kernels.filled, "", """
     StatelessRandomNormalV2 StatelessRandomUniform StatelessRandomUniformIntV2
     StatelessRandomUniformV2 StatelessTruncatedNormal StatelessTruncatedNormalV2 TruncatedNormal
     AvgPool3DGrad AvgPoolGrad Conv2DBackpropInput Conv3DBackpropInputV2
-    DepthwiseConv2dNativeBackpropInput StridedSliceGrad
+    DepthwiseConv2dNativeBackpropInput StridedSliceGrad ParameterizedTruncatedNormal
+    StatelessParameterizedTruncatedNormal StatelessRandomBinomial StatelessRandomGammaV2
+    StatelessRandomGammaV3 StatelessRandomPoisson StatelessRandomUniformFullInt
+    StatelessRandomUniformFullIntV2 StatelessRandomUniformInt
     """)
-op(kernels.as_stated, "", "", {
+op(kernels.as_stated, "", "BroadcastGradientArgs FakeParam PlaceholderWithDefault", {
     "BroadcastArgs": lambda call, *_: terms.broadcast(call.sizes(0), call.sizes(1)),
     "Const": contents.constant,
     "Rank": of_shape(len),
     "Size": of_shape(vectors.product),
+    "TensorListLength": lists.length,
 })
 
 op = functools.partial(_add, "Indexing")
@@ -217,9 +234,18 @@ op(indexing.invert_permutation, "math.invert_permutation", "InvertPermutation",
    lambda call, *_: np.argsort(call.integers(0)).tolist())
 op(indexing.embedding_lookup, "nn.embedding_lookup")
 op(kernels.variable_gather, "", "ResourceGather: _ indices batch_dims=")
+op(kernels.variable_gather_nd, "", "ResourceGatherNd: _ indices")
+op(kernels.variable_scatter, "", """
+    ResourceScatterAdd ResourceScatterDiv ResourceScatterMax ResourceScatterMin ResourceScatterMul
+    ResourceScatterSub ResourceScatterUpdate: _ indices updates""")
+op(kernels.variable_scatter, "", """
+    ResourceScatterNdAdd ResourceScatterNdMax ResourceScatterNdMin ResourceScatterNdSub
+    ResourceScatterNdUpdate: _ indices updates""", is_nd=True)
+op(kernels.look_up, "", "LookupTableFindV2: _ keys default")
 op(kernels.unique, "", "Unique UniqueWithCounts")
-op(kernels.unsorted_segments, "",
-   "UnsortedSegmentMax UnsortedSegmentMin UnsortedSegmentProd UnsortedSegmentSum")
+op(kernels.unsorted_segments, "", """
+    UnsortedSegmentJoin UnsortedSegmentMax UnsortedSegmentMin UnsortedSegmentProd UnsortedSegmentSum
+    """)
 op(kernels.samples, "", "Multinomial StatelessMultinomial")
 op(lists.from_tensor, "", "TensorListFromTensor")
 op(lists.reserve, "", "TensorListReserve")
@@ -227,6 +253,41 @@ op(lists.set_item, "", "TensorListSetItem: list _ item resizes=resize_if_index_o
 op(lists.get_item, "", "TensorListGetItem")
 op(lists.gather, "", "TensorListGather")
 op(lists.stack, "", "TensorListStack")
+op(lists.empty, "", "EmptyTensorList")
+op(lists.push, "", "TensorListPushBack")
+op(lists.pop, "", "TensorListPopBack")
+op(lists.resize, "", "TensorListResize")
+op(lists.scatter, "", "TensorListScatter TensorListScatterV2")
+op(lists.scatter_into, "", "TensorListScatterIntoExistingList")
+op(lists.split, "", "TensorListSplit: tensor _ lengths")
+op(lists.concat, "", "TensorListConcat TensorListConcatV2")
+op(lists.optional, "", "OptionalFromValue OptionalNone")
+op(lists.optional_value, "", "OptionalGetValue")
+op(uneven.partition, "", "DynamicPartition")
+op(uneven.stitch, "", "DynamicStitch ParallelDynamicStitch", contents.stitched)
+op(uneven.unique_along, "", "UniqueV2 UniqueWithCountsV2")
+op(uneven.bins, "", "DenseBincount")
+op(uneven.sparse_bins, "", "SparseBincount: _ _ dense_shape size")
+op(uneven.suppression, "", """
+    NonMaxSuppressionV4 NonMaxSuppressionV5: boxes scores most is_padded=pad_to_max_output_size
+    """)
+op(uneven.parsed, "", "ParseExampleV2")
+op(uneven.characters, "", "UnicodeDecode UnicodeDecodeWithOffsets")
+op(uneven.ragged_range, "", "RaggedRange")
+op(uneven.ragged_gather, "", "RaggedGather")
+op(uneven.ragged_to_dense, "", "RaggedTensorToTensor: shape values types=row_partition_types")
+op(uneven.ragged_to_sparse, "", "RaggedTensorToSparse", uneven.bounding_shape)
+op(uneven.sparse_matmul, "", "SparseTensorDenseMatMul: _ _ a b adjoint_a= adjoint_b=")
+op(uneven.sparse_reduce, "", "SparseReduceMax SparseReduceSum: _ _ shape axes keep_dims=")
+op(signature("n _; ; r -> n r; r"), "", "SparseReshape", uneven.reshaped)
+op(signature("b -> ? 2; ?; 2"), "", "StringSplit StringSplitV2",
+   lambda call, output, _: (*call.shape(0), call.found()) if output == 2 else None)
+op(uneven.from_data, "", """
+    CTCBeamSearchDecoder DecodeAndCropJpeg DecodeBmp DecodeGif DecodeImage DecodeJpeg DecodePng
+    DecodeWav DeserializeManySparse DeserializeSparse EditDistance LookupTableExportV2 MatchingFiles
+    ParseSequenceExampleV2 ParseTensor RaggedCross RaggedFillEmptyRows RaggedTensorFromVariant
+    SetSize SparseSplit
+    """)
 
 op = functools.partial(_add, "Reductions")
 op(reductions.reduce, """
@@ -240,6 +301,7 @@ op(reductions.reduce, """
     "Prod": whole(vectors.product),
     "Sum": whole(vectors.total),
 }, kernel=kernels.reduce)
+op(kernels.reduce, "", "ReduceJoin: input axes keep_dims=")
 op(reductions.arg_extreme, "argmin argmax", "ArgMax ArgMin: input axis")
 op(reductions.cumulative, "cumsum math.cumprod", "Cumprod Cumsum CumulativeLogsumexp: x axis")
 op(reductions.moments, "nn.moments")
@@ -266,7 +328,7 @@ op(kernels.diagonal_matrix, "", "MatrixDiagV3")
 op(kernels.set_diagonal, "", "MatrixSetDiagV3")
 op(kernels.svd, "", "Svd: input compute_uv= full_matrices=")
 op(kernels.eigenvalues, "", "Eig SelfAdjointEigV2: input compute_v=", lax=True)
-op(kernels.real_fft, "", "RFFT RFFT2D")
+op(kernels.real_fft, "", "RFFT RFFT2D RFFT3D")
 
 op = functools.partial(_add, "Neural nets")
 op(windows.conv1d, "nn.conv1d")
@@ -290,6 +352,9 @@ op(windows.morphology, "nn.dilation2d",
 op(windows.erosion2d, "nn.erosion2d")
 op(nn.softmax, "nn.softmax nn.log_softmax", "Softmax LogSoftmax")
 op(nn.bias_add, "nn.bias_add", "BiasAdd: value bias data_format=", lax=True)
+op(kernels.channels, "", "BiasAddGrad: x data_format=")
+op(kernels.pool_and_places, "", "MaxPoolWithArgmax: input ksize= strides= padding=")
+op(kernels.pool_by_inputs, "", "MaxPoolV2: input ksize strides padding= data_format=")
 op(nn.dropout, "nn.dropout")
 op(nn.resize, "image.resize",
    "ResizeArea ResizeBicubic ResizeBilinear ResizeNearestNeighbor ScaleAndTranslate")
@@ -321,6 +386,44 @@ for types, text in {
     "ResizeNearestNeighborGrad": "b _ _ c -> b @1 c",
     "SegmentMax SegmentMean SegmentMin SegmentProd SegmentSum": "n *s; n -> ? *s",
     "SparseSegmentMean SparseSegmentSqrtN SparseSegmentSum": "_ *s; n; n -> ? *s",
+    "Bincount Conv2DBackpropFilter Conv3DBackpropFilterV2 SparseToDense": "-> @1",
+    "DepthwiseConv2dNativeBackpropFilter": "-> @1",
+    "HistogramFixedWidth LinSpace StatefulRandomBinomial StatefulStandardNormalV2": "-> @2",
+    "StatefulTruncatedNormal StatefulUniform StatefulUniformFullInt StatefulUniformInt": "-> @2",
+    "CropAndResizeGradImage": "-> @3",
+    "Dilation2DBackpropInput": "-> $0",
+    "Dilation2DBackpropFilter ScaleAndTranslateGrad SparseSoftmax TridiagonalSolve": "-> $1",
+    "SparseDenseCwiseAdd SparseDenseCwiseDiv SparseDenseCwiseMul": "-> $1",
+    "CropAndResizeGradBoxes": "-> $2",
+    "SparseTensorDenseAdd TridiagonalMatMul": "-> $3",
+    "SparseReorder": "-> $0; $1",
+    "ComputeAccidentalHits ListDiff": "-> ?; ?; ?",
+    "NonMaxSuppression NonMaxSuppressionWithOverlaps": "-> ?",
+    "DenseToDenseSetOperation DenseToSparseSetOperation SparseToSparseSetOperation": "-> ? _; ?",
+    "SparseAdd SparseConcat SparseCross SparseCrossHashed SparseCrossV2": "-> ? _; ?",
+    "SparseReduceMaxSparse SparseReduceSumSparse SparseSlice": "-> ? _; ?",
+    "SparseSparseMaximum SparseSparseMinimum": "-> ? _; ?",
+    "FixedUnigramCandidateSampler LogUniformCandidateSampler UniformCandidateSampler": "-> _; $0",
+    "CombinedNonMaxSuppression": "b _ _ 4; b _ _ -> b ? 4; b ?; b ?; b",
+    "CTCGreedyDecoder": "_ b _; b -> ? 2; ?; 2; b 1",
+    "CTCLoss CTCLossV2": "t b c; ; ; b -> b; t b c",
+    "CudnnRNN CudnnRNNV2 CudnnRNNV3": "t b _ -> t b _; $1",
+    "CudnnRNNBackprop CudnnRNNBackpropV2 CudnnRNNBackpropV3": "-> $0; $1",
+    "DecodePaddedRaw DecodeRaw": "-> $0 ?",
+    "IRFFT3D": "*b _ _ _ -> *b @1",
+    "NthElement": "*b _ -> *b",
+    "RaggedBincount": "n -> n-1 @2",
+    "SegmentMaxV2 SegmentMinV2 SegmentProdV2 SegmentSumV2": "n *s; n -> @2 *s",
+    "SparseAddGrad": "; m _; n _ -> m; n",
+    "SparseFillEmptyRows": "n r -> ? r; ?; _; n",
+    "SparseFillEmptyRowsGrad": "-> $0",
+    "SparseSegmentMeanGrad SparseSegmentSqrtNGrad SparseSegmentSumGrad": "_ *s -> @3 *s",
+    "SparseSegmentMeanGradV2 SparseSegmentSqrtNGradV2 SparseSegmentSumGradV2": "_ *s -> ? *s; ?",
+    "SparseSegmentMeanWithNumSegments SparseSegmentSumWithNumSegments": "_ *s; n; n -> @3 *s",
+    "SparseSegmentSqrtNWithNumSegments": "_ *s; n; n -> @3 *s",
+    "StringNGrams": "-> ?; $1",
+    "UnicodeEncode": "; n -> n-1",
+    "UnravelIndex": "; r -> r $0",
 }.items():
     op(signature(text), "", types, lax=True)
 # fmt: on
