@@ -4,6 +4,7 @@ import pytest
 import tensorflow as tf
 
 import tfshapecheck as sc
+from tests.modes import XLA_CALLS_BACK
 from tfshapecheck.analysis.inspection import analyse
 from tfshapecheck.runtime.compat import private
 from tfshapecheck.runtime.graph.views import LiveFunction
@@ -143,7 +144,11 @@ def test_the_native_engine(native):
     function = sc.checked(x=sc.Spec("n n", values=sc.finite), returns="n n")(lambda x: x + 1)
     assert not sc.verify(function, MATRIX).findings
     compiled = sc.verify(tf.function(function, jit_compile=True), MATRIX)
-    assert [finding.kind for finding in compiled.findings] == ["not-enforced"]
+    assert [finding.kind for finding in compiled.findings] == ["not-enforced"] * (
+        not XLA_CALLS_BACK
+    )
+    status = next(one.status for one in compiled.contracts if one.value == "its values")
+    assert status == ("checked at run time" if XLA_CALLS_BACK else "not enforced")
 
 
 @pytest.fixture

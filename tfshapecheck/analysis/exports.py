@@ -14,7 +14,7 @@ from tfshapecheck.runtime.compat import private
 from tfshapecheck.runtime.graph.protos import StoredFunction, python_name
 
 
-def verify_export(directory: str) -> list[Report]:
+def verify_export(directory: str, batch: str | None = None) -> list[Report]:
     """A report for each function that a SavedModel offers.
 
     Raises:
@@ -22,7 +22,7 @@ def verify_export(directory: str) -> list[Report]:
         SpecError: If its contracts are damaged, or in a newer format.
     """
     try:
-        found = [analyse(function, name) for name, function in _offered(directory)]
+        found = [analyse(function, name, batch) for name, function in _offered(directory)]
         # Keras stores one function under several signatures.
         reports = list({report.to_json(): report for report in found}.values())
     except (OSError, SpecError) as error:

@@ -5,9 +5,12 @@ from __future__ import annotations
 import enum
 import os
 
+import tensorflow as tf
+
 from tfshapecheck.inference.control_flow import callees
 from tfshapecheck.inference.graphs import Function, Node
 from tfshapecheck.runtime.compat import private
+from tfshapecheck.runtime.engines.native.vectorizing import CHECK_SHAPES, CHECK_VALUES
 from tfshapecheck.runtime.graph import marks
 
 
@@ -20,7 +23,7 @@ class Role(enum.Enum):
     OTHER_ASSERT = "other"  # of an export, which does not say who made it
 
 
-CHECKS = (Role.SHAPE_CHECK, Role.VALUE_CHECK, Role.PART_OF_A_CHECK)
+CHECKS = (Role.VALUE_CHECK, Role.SHAPE_CHECK, Role.PART_OF_A_CHECK)  # a node's first mark counts
 _BESIDE_AN_ASSERT = {"Assert", "Const", "Identity", "NoOp", "Placeholder"}
 
 
@@ -32,6 +35,14 @@ def roles(function: Function) -> dict[Node, Role]:
             has_values = record.level == "all" and any(row.checks_values for row in record.rows)
             found[node] = Role.VALUE_CHECK if has_values else Role.SHAPE_CHECK
     return found
+
+
+def sees_data_under_xla(check: Node | None) -> bool:
+    """The native engine's ops do, since XLA calls them back: on a CPU, from TensorFlow 2.20 on."""
+    if check is None or check.type not in (CHECK_SHAPES, CHECK_VALUES):
+        return False
+    version = tuple(map(int, tf.__version__.split(".")[:2]))
+    return version >= (2, 20) and not tf.config.get_visible_devices("GPU")
 
 
 def _role(node: Node) -> Role | None:

@@ -108,7 +108,7 @@ def _verify(
             reports, result.skipped = modules.verify_module(module, options.batch)
         elif path.is_dir():
             try:
-                reports = exports.verify_export(str(path))
+                reports = exports.verify_export(str(path), options.batch)
             except (OSError, sc.SpecError) as error:
                 raise CommandError(str(error)) from error
         else:

@@ -88,7 +88,12 @@ def _paddings(observer: Observer, value: Any, name: str) -> tuple[Shape, Shape]:
     if holds is False:
         raise Unfit(f"has shape {shape}, but must be a pair of sizes for each axis")
     observer.need.require(
-        holds, name, " has shape ", shape, ", but must be a pair of sizes for each axis"
+        holds,
+        name,
+        " has shape ",
+        shape,
+        ", but must be a pair of sizes for each axis",
+        argument=name,
     )
     if not tf.is_tensor(value):
         rows = [observer.sizes(row) for row in value]

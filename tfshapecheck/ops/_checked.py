@@ -111,7 +111,7 @@ class CheckedOp:
         rule(need, **given)
         rows = {row.name: row for p in self.parameters for row in _rows(p, given[p.name])}
         need.failed = [
-            dataclasses.replace(one, row=rows.get(str(one.words[0]))) for one in need.failed
+            dataclasses.replace(one, row=rows.get(one.argument or "")) for one in need.failed
         ]
         return Verdict(Knowledge(rows=tuple(rows.values())), need)
 

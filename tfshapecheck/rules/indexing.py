@@ -149,7 +149,8 @@ def boolean_mask(
     stop = add(position, rank(mask))
     holds = ne(add(axis, rank(mask)), 0)
     must(need, holds, "axis", "not be negative if mask reaches the last axis", "is ", axis)
-    sizes_are(need, "mask", mask, part(tensor, position, stop), "match tensor from axis on")
+    with need.ours():
+        sizes_are(need, "mask", mask, part(tensor, position, stop), "match tensor from axis on")
     return joined(head(tensor, position), (found,), tail(tensor, stop))
 
 
