@@ -147,7 +147,7 @@ def test_the_native_engine(native):
     assert [finding.kind for finding in compiled.findings] == ["not-enforced"] * (
         not XLA_CALLS_BACK
     )
-    status = next(one.status for one in compiled.contracts if one.value == "its values")
+    status = next(one.status for one in compiled.contracts if one.spec == "its values")
     assert status == ("checked at run time" if XLA_CALLS_BACK else "not enforced")
 
 

@@ -6,11 +6,15 @@ import functools
 import inspect
 import operator
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import tensorflow as tf
 
-from tfshapecheck.core.matching.constraints import Constraint, Constraints
+from tfshapecheck.analysis.findings import pinned
+from tfshapecheck.analysis.judging import Judge
+from tfshapecheck.analysis.report import Finding
+from tfshapecheck.core.matching.constraints import Constraints
+from tfshapecheck.core.sizes.terms import Condition
 from tfshapecheck.inference.graphs import Node, Tensor
 from tfshapecheck.rules.calls import Value
 from tfshapecheck.rules.registry import FUNCTIONS
@@ -31,26 +35,39 @@ _FORMS: dict[str, Any] = {
         "GatherV2", ("Reshape", "tensor"), ("Squeeze", ("Where", ("Reshape", "mask"))), "axis"
     ),
 }  # fmt: skip
+_FIX = "Give the operands the shapes that the function asks for, with tf.broadcast_to if need be."
 
 
-class Composite(NamedTuple):
-    name: str
-    arguments: dict[str, Any]
-    demands: list[Constraint]  # those that its raw ops do not make
-
-
-def ending_at(node: Node, value: Callable[[Tensor], Value]) -> Composite | None:
+def look(judge: Judge, node: Node, value: Callable[[Tensor], Value]) -> None:
+    """If `node` ends such a function, judges what its rule demands and its raw ops do not."""
     for name, form in _FORMS.items():
         found: dict[str, Tensor] = {}
-        if _matches(form, (node, 0), found) and _file(name) in node.library_files():
-            given: Any = {key: value(tensor).shape for key, tensor in found.items()}
-            if "axis" in found:
-                (given["axis"],) = value(found["axis"]).numbers or [None]
-            if None in given.values():
-                return None
-            FUNCTIONS[name].rule(need := Constraints(), **given)
-            return Composite(name, given, [c for c in need.failed + need.deferred if c.is_ours])
-    return None
+        if not (_matches(form, (node, 0), found) and _file(name) in node.library_files()):
+            continue
+        operands = {key: value(tensor) for key, tensor in found.items()}
+        given: Any = {key: one.shape for key, one in operands.items()}
+        if "axis" in given:
+            given["axis"] = (operands.pop("axis").numbers or [None])[0]
+        if None in given.values():
+            return
+        FUNCTIONS[name].rule(need := Constraints(), **given)
+        for demand in need.failed + need.deferred:
+            if demand.is_ours and (reason := _fault(judge, demand.condition)):
+                message = f"{name} {reason}: {judge.naming().sentence(demand.words)}"
+                details = judge.origins(list(operands.values()))
+                judge.report_once(Finding.at(node, "stricter", message, details=details, fix=_FIX))
+
+
+def _fault(judge: Judge, condition: Condition) -> str | None:
+    settled = judge.facts.settled(condition)
+    if settled is None or settled is True:
+        return None
+    if fault := judge.fault(condition):
+        return fault.reason
+    forced = None if settled is False else pinned.forced(judge, settled)
+    source, numbers, reason = forced or (None, [], None)
+    # Labels may fix the number of classes. But a name that must be 1 has lost its axis.
+    return reason if source and (source.batch or numbers == [1]) else None
 
 
 def _matches(form: Any, tensor: Tensor, found: dict[str, Tensor]) -> bool:

@@ -18,6 +18,7 @@ from tfshapecheck.analysis.report import (
     Clause,
     Finding,
 )
+from tfshapecheck.analysis.roles import sees_data_under_xla
 from tfshapecheck.core.matching.constraints import Constraint, Row
 from tfshapecheck.core.sizes.atoms import Origin
 from tfshapecheck.inference.contracts import evaluated
@@ -66,7 +67,7 @@ class Application:
             return NOT_ENFORCED
         check = self._frame.function.find(record.op)
         least = Origin.UNTRACED if check and check.attr(marks.UNGATED) else Origin.DATA
-        if not (self._is_compiled and origin >= least):
+        if not (self._is_compiled and origin >= least) or sees_data_under_xla(check):
             return AT_RUN_TIME
         message = (
             f"{record.subject}: XLA cannot check {row or 'where'}, where a size depends on data"
@@ -140,7 +141,8 @@ class Application:
             return NOT_ENFORCED
         if self._record.op is None:  # the values were constants
             return PROVED
-        return NOT_ENFORCED if self._is_compiled else AT_RUN_TIME
+        is_kept = sees_data_under_xla(self._frame.function.find(self._record.op))
+        return NOT_ENFORCED if self._is_compiled and not is_kept else AT_RUN_TIME
 
 
 class _Given(Frame):

@@ -7,6 +7,7 @@ import functools
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from tfshapecheck.analysis import composites
 from tfshapecheck.analysis.contracts import Application
 from tfshapecheck.analysis.findings import order
 from tfshapecheck.analysis.report import Clause, LayerShapes, Report
@@ -152,5 +153,7 @@ class _Frame(Frame):
             stream.show(node, outputs)
         else:
             is_guarded = self._is_compiled and order.has_own_check(self.function, node, self._roles)
+            if is_running:
+                composites.look(stream, node, self.value)
             outputs = stream.apply(node, inputs, is_running, is_guarded)
         self.values[node] = outputs

@@ -205,5 +205,5 @@ def _plain(row: Any) -> dict[str, Any]:
     fields = {k: list(v) if type(v) is tuple else v for k, v in row._asdict().items()}
     if "location" not in fields:
         return fields
-    at = fields.pop("location")
+    at: Any = fields.pop("location")
     return {"line": row.line, "place": at and locations.place(at), **fields}

@@ -64,7 +64,7 @@ class Silencer:
     def _by_comments(self, at: Location) -> set[str]:
         found: set[str] = set()
         for listed in self._comments(at.file).get(at.line, ()):
-            names = SEVERITIES if listed is None else map(str.strip, listed.split(","))
+            names = [*SEVERITIES] if listed is None else map(str.strip, listed.split(","))
             found |= _kinds(names, f"the comment at {locations.place(at)}")
         return found
 

@@ -61,7 +61,7 @@ def _model_report(model: Any, specs: tuple[Any, ...], batch: str | None) -> Repo
 
     specs = specs or verifying.input_specs(model)
     with layer_calls.noted(model) as calls:
-        reports = list(verifying.reports(model, len(specs), report))
+        reports: list[Report] = list(verifying.reports(model, len(specs), report))
     findings = dict.fromkeys(finding for report in reports for finding in report.findings)
     return dataclasses.replace(reports[0], findings=tuple(findings))
 

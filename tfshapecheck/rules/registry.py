@@ -280,8 +280,7 @@ op(uneven.ragged_to_sparse, "", "RaggedTensorToSparse", uneven.bounding_shape)
 op(uneven.sparse_matmul, "", "SparseTensorDenseMatMul: _ _ a b adjoint_a= adjoint_b=")
 op(uneven.sparse_reduce, "", "SparseReduceMax SparseReduceSum: _ _ shape axes keep_dims=")
 op(signature("n _; ; r -> n r; r"), "", "SparseReshape", uneven.reshaped)
-op(signature("b -> ? 2; ?; 2"), "", "StringSplit StringSplitV2",
-   lambda call, output, _: (*call.shape(0), call.found()) if output == 2 else None)
+op(signature("b -> ? 2; ?; 2"), "", "StringSplit StringSplitV2", uneven.words_shape)
 op(uneven.from_data, "", """
     CTCBeamSearchDecoder DecodeAndCropJpeg DecodeBmp DecodeGif DecodeImage DecodeJpeg DecodePng
     DecodeWav DeserializeManySparse DeserializeSparse EditDistance LookupTableExportV2 MatchingFiles

@@ -71,6 +71,11 @@ def characters(need: Constraints, input: Shape, *, found: Size) -> list[Shape]:
     return [(add(vectors.product(input), 1),), (found,), (found,)]
 
 
+def words_shape(call: Call, output: int, _: Any) -> Any:
+    """The numbers in the dense shape of strings that are split."""
+    return (dim(call.shape(0), 0), call.found()) if output == 2 else None
+
+
 def ragged_range(need: Constraints, bounds: Shapes, *, found: Size) -> list[Shape]:
     rows = next((one[0] for one in map(ranked, bounds) if one), 1)
     return [(add(rows, 1),), (found,)]

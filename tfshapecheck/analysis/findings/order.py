@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 
 from tfshapecheck.analysis.report import Finding
-from tfshapecheck.analysis.roles import CHECKS, Role
+from tfshapecheck.analysis.roles import CHECKS, Role, sees_data_under_xla
 from tfshapecheck.inference.control_flow import callees
 from tfshapecheck.inference.graphs import Function, Node, ancestors
 from tfshapecheck.inference.records import Kind, Record
@@ -28,7 +28,7 @@ def findings(function: Function, roles: Roles, is_compiled: bool) -> Iterator[Fi
             continue
         if role is Role.SHAPE_CHECK:
             yield from (Finding("order", fault, line) for fault in _faults(function, node))
-        elif role is Role.VALUE_CHECK and is_compiled:
+        elif role is Role.VALUE_CHECK and is_compiled and not sees_data_under_xla(node):
             lead = f"{record.subject}: " if record else ""
             yield Finding("not-enforced", f"{lead}XLA drops the check of a tensor's values", line)
         elif role is Role.USERS_ASSERT and is_compiled:
@@ -39,8 +39,9 @@ def findings(function: Function, roles: Roles, is_compiled: bool) -> Iterator[Fi
 
 
 def has_own_check(function: Function, node: Node, roles: Roles) -> bool:
-    """Whether `node` waits for a check that no contract has recorded: one of `sc.ops`."""
-    guards = {one.name for one in node.controls if roles.get(one) is Role.SHAPE_CHECK}
+    """Whether `node` waits for a stock check that no contract has recorded: one of `sc.ops`."""
+    checks = [one for one in node.controls if roles.get(one) is Role.SHAPE_CHECK]
+    guards = {one.name for one in checks if not sees_data_under_xla(one)}
     return bool(guards and guards - {record.op for record in function.records})
 
 
