@@ -167,6 +167,7 @@ def test_parameters_may_have_any_name():
 def test_huge_specs_are_refused_quickly_under_a_memory_cap():
     script = """
 import re, resource, time, tfshapecheck as sc
+sc.check, sc.checked  # which imports them
 in_use = int(re.search(r"VmSize:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024
 resource.setrlimit(resource.RLIMIT_AS, (in_use + 2**28,) * 2)
 nest = loop = []

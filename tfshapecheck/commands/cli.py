@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from tfshapecheck import importing
-from tfshapecheck.commands import programs, verify
+from tfshapecheck.commands import programs, run, verify
 from tfshapecheck.commands.errors import CommandError, UsageError
 from tfshapecheck.core.errors import SpecError
 
@@ -73,10 +73,15 @@ def _flags(_: argparse.Namespace) -> None:
     _import_tensorflow()
     from tfshapecheck.runtime.engines.native import building, flags
 
+    try:
+        building.require_platform()
+    except building.BuildError as error:
+        raise CommandError(str(error)) from error
     print(json.dumps({**flags.flags()._asdict(), "include": str(building.INCLUDE)}, indent=2))
 
 
 COMMANDS = {
+    "run": Command(run.run, run.add_arguments),
     "verify": Command(verify.verify, verify.add_arguments),
     "build-ops": Command(_build_ops, _build_ops_arguments),
     "header": Command(_header, _header_arguments),

@@ -8,6 +8,7 @@ import contextlib
 import json
 import os
 import re
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -31,7 +32,7 @@ _STYLES = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--format", choices=FORMATS, default="full", help="full, unless you say")
+    parser.add_argument("--format", choices=FORMATS, default="full", help="by default, full")
     parser.add_argument("--output", metavar="FILE", help="write the report there")
     parser.add_argument("--strict", action="store_true", help="exit with 1 on a warning too")
     parser.add_argument(
@@ -122,9 +123,12 @@ class Printer:
         return captured.get()
 
     def _write(self, text: str) -> None:
-        encoding = getattr(self._stream, "encoding", None) or "utf-8"
-        print(text.encode(encoding, "backslashreplace").decode(encoding), file=self._stream)
-        self._stream.flush()
+        for stream in (self._stream, sys.stderr):
+            with contextlib.suppress(ValueError):  # the program has closed or rewrapped it
+                encoding = getattr(stream, "encoding", None) or "utf-8"
+                stream.write(f"{text}\n".encode(encoding, "backslashreplace").decode(encoding))
+                stream.flush()
+                return
 
 
 @contextlib.contextmanager

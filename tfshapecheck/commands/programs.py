@@ -33,6 +33,7 @@ class Program(NamedTuple):
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """All that follows the script or the module belongs to it."""
+    parser.usage = "%(prog)s [options] (SCRIPT | -m MODULE) [ARGS ...]"
     parser.add_argument(
         "-m", dest="is_module", action="store_true", help="run a module in place of a script"
     )

@@ -136,6 +136,23 @@ def test_a_wrong_path_is_named_and_no_file_changes(
     assert command("build-ops", "op.cc", "more.cc", "--output", "out/op.so") == 0
 
 
+@pytest.mark.parametrize("name", ["build-ops", "flags"])
+@pytest.mark.parametrize(
+    ("change", "says"),
+    [
+        (("platform.system", lambda: "Windows"), "cannot be built on Windows"),
+        (("tensorflow.sysconfig.get_lib", lambda: "nowhere"), "without the library"),
+    ],
+)
+def test_a_platform_that_cannot_build_is_named(links, monkeypatch, capsys, name, change, says):
+    with monkeypatch.context() as patch:
+        patch.setattr(*change)
+        assert command(name) == 1
+    assert says in capsys.readouterr().err
+    assert not os.path.exists(os.environ["TFSHAPECHECK_CACHE"])
+    assert command(name) == 0
+
+
 def test_the_flags_are_those_of_a_build(capsys):
     assert command("flags") == 0
     shown = json.loads(capsys.readouterr().out)

@@ -6,6 +6,7 @@ import concurrent.futures
 import hashlib
 import os
 import pathlib
+import platform
 import shlex
 import shutil
 import subprocess
@@ -54,6 +55,8 @@ def build_ops(progress: Progress = lambda _: None, force: bool = False) -> pathl
     _compiler()  # without one, leave the cache as it is
     library.parent.mkdir(parents=True, exist_ok=True)
     progress(f"Building for TensorFlow {tf.version.VERSION}. This takes a minute or two.")
+    if (system := platform.system()) != "Linux":
+        progress(f"The ops are tested on Linux only, and may not build on {system}.")
     with filelock.FileLock(library.with_suffix(".lock")):
         for abandoned in library.parent.glob(f".{library.name}-*"):
             shutil.rmtree(abandoned, ignore_errors=True)
@@ -102,7 +105,21 @@ def _require_usable_paths(sources: Sequence[pathlib.Path], library: pathlib.Path
         raise BuildError(f"there is no folder {library.parent} for {library.name}")
 
 
+def require_platform() -> None:
+    """An op links to TensorFlow's shared libraries, which its builds for Windows lack."""
+    if platform.system() == "Windows":
+        problem = "on Windows; they can under WSL 2"
+    elif not any(pathlib.Path(tf.sysconfig.get_lib()).glob("libtensorflow_cc*")):
+        problem = "for this TensorFlow, which comes without the library libtensorflow_cc"
+    else:
+        return
+    raise BuildError(
+        f"C++ ops cannot be built {problem}. The stock engine, which is the default, needs none."
+    )
+
+
 def _compiler() -> list[str]:
+    require_platform()
     try:
         command = shlex.split(os.environ.get("CXX", "")) or ["c++"]
     except ValueError as error:
