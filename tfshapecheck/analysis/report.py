@@ -30,6 +30,7 @@ SEVERITIES = {
     "untied-assert": WARNING,
     "dropped-assert": WARNING,
     "not-enforced": WARNING,
+    "no-checkpoint": WARNING,
 }
 
 

@@ -35,7 +35,7 @@ class Facts(Algebra):
         """The canonical form of `condition`; None if it is about shapes of unknown rank."""
         try:
             return self.canonical(condition)  # type: ignore[no-any-return]
-        except Unsupported:
+        except (Unsupported, RecursionError):
             return None
 
     def learn(self, conditions: Iterable[Condition]) -> bool:
@@ -108,7 +108,7 @@ class Facts(Algebra):
     def _followed(self, node: Node, raw: RawOp, call: Call) -> Applied:
         try:
             found = raw.apply(call)
-        except Unsupported:
+        except (Unsupported, LookupError, TypeError, ValueError):  # no odd call may stop a trace
             return self._unfollowed(node, call.inputs)
         shapes = [] if call.need.failed else found if isinstance(found, list) else [found]
         doubts = list(self._doubts(call)) if raw.is_lax and not self.floor else []

@@ -1,5 +1,7 @@
 """A check that is implied adds no node, and only an enforced check implies anything."""
 
+import itertools
+
 import pytest
 import tensorflow as tf
 
@@ -171,6 +173,17 @@ def test_what_a_dropped_check_guarded_waits_for_the_check_that_implies_it(place)
     assert counter == 0
     function(*GOOD)
     assert counter == 1
+
+
+def test_long_sums_and_long_chains_of_equalities():
+    def body(*xs):
+        for x in xs:
+            sc.check(x, "n>=1")
+        for pair in itertools.pairwise(xs[::-1]):
+            sc.check(pair, ("n", "n"))
+        sc.check((xs[-1], tf.concat(xs[:1] * 2000, 0)), ("n", "2000*n"))
+
+    assert count(body, *ones(*[[1]] * 400)) == 400 + 399
 
 
 def test_an_unknown_rank_is_checked_once():

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 
+from tfshapecheck.analysis.findings import checkpoints
 from tfshapecheck.analysis.report import Finding
 from tfshapecheck.analysis.roles import CHECKS, Role, sees_data_under_xla
 from tfshapecheck.inference.control_flow import callees
@@ -16,6 +17,7 @@ Roles = Mapping[Node, Role]
 
 
 def findings(function: Function, roles: Roles, is_compiled: bool) -> Iterator[Finding]:
+    yield from checkpoints.findings(function)
     enforced = [record for record in function.records if record.op]
     starts = [*(function.record_positions[one] for one in enforced), len(function.nodes)]
     for one, following in zip(enforced, starts[1:], strict=True):

@@ -72,8 +72,18 @@ class Algebra:
             return value
         found = self.memo.get(value)
         if found is None:
-            found = self.memo[value] = self._form(value)
+            # A sum of a thousand sizes, or as many merges in a row, is too deep to recurse into.
+            chain = [value]
+            while type(inner := self._first_part(chain[-1])) is Term and inner not in self.memo:
+                chain.append(inner)
+            for link in reversed(chain):
+                found = self.memo[link] = self._form(link)
         return found
+
+    def _first_part(self, value: Term) -> Any:
+        if value.op == poly.OP:
+            return self._replaced.get(poly.as_atom(value))  # type: ignore[arg-type]
+        return value.args[0] if value.op in _FORMS and value.args else None
 
     # Learning.
 
@@ -261,6 +271,8 @@ class Algebra:
             for one, other in ((otherwise, then), (then, otherwise)):
                 if self.canonical(terms.size_fits(other, one)) is True:
                     return one
+            if self.atoms.symbols(then).isdisjoint(self.atoms.symbols(otherwise)):
+                return self._atom("select", condition, then, otherwise)
         if self._splits_cases and condition.op == "eq":
             yes, no = self._case(condition), self._case(terms.negate(condition))
             if_yes, if_no = yes.canonical(then), no.canonical(otherwise)
