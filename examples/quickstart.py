@@ -1,17 +1,29 @@
-"""One mistake, caught in every mode.
+"""Two mistakes that broadcast, so that TensorFlow raises nothing and the result is simply wrong.
 
-A mask of shape [batch, 1] broadcasts against [batch, time], so TensorFlow raises nothing and the
-mean is simply wrong.
+The first is in train.py, which knows nothing of tfshapecheck. The second is a mask of shape
+[batch, 1] in place of [batch, time], which a contract catches in every mode.
 """
 
 import os
 import re
+import subprocess
+import sys
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
 import tensorflow as tf
 
 import tfshapecheck as sc
+
+print("$ tfshapecheck run train.py")
+run = subprocess.run(
+    [sys.executable, "-m", "tfshapecheck", "run", "train.py"],
+    cwd=os.path.dirname(os.path.abspath(__file__)),
+    env={**os.environ, "TF_ENABLE_ONEDNN_OPTS": "0"},  # or TensorFlow prints a notice
+    capture_output=True,
+    text=True,
+)
+print(run.stderr)
 
 
 @sc.checked(losses="b t", mask="b t", returns="")
@@ -28,6 +40,7 @@ modes = {
     "XLA, while compiling": tf.function(masked_mean, unknown, jit_compile=True),
 }
 
+print("Now a function with a contract.")
 print(f"Unchecked, the mean of ones is {masked_mean.__wrapped__(losses, bad_mask):g}.")
 for name, function in modes.items():
     print(f"\n{name}: with the right mask, {function(losses, good_mask):g}. With the wrong one:")

@@ -54,14 +54,19 @@ def test_every_public_name_has_an_entry():
     assert all(getattr(sc, name) is not None for name in entries)
 
 
-def test_the_quick_start_catches_its_mistake_in_every_mode(capsys):
-    runpy.run_path(ROOT / "examples/quickstart.py")
-    sections = capsys.readouterr().out.split("\n\n")
+def test_the_quick_start_shows_the_readmes_finding_and_a_contract_in_every_mode(capsys):
+    runpy.run_path(str(ROOT / "examples/quickstart.py"))
+    found, _, rest = capsys.readouterr().out.partition("Now a function with a contract.\n")
+    blocks = re.findall(r"(?ms)^```\w+\n(.*?)^```", (ROOT / "README.md").read_text())
+    assert blocks[0] == (ROOT / "examples/train.py").read_text()
+    shown = f"$ {blocks[1]}{blocks[2]}...tfshapecheck: 1 error\n\n"
+    assert doctest.OutputChecker().check_output(shown, found, doctest.ELLIPSIS), found
+    sections = rest.split("\n\n")
     assert sections[0] == "Unchecked, the mean of ones is 5."
     assert len(sections) == 5
     for section in sections[1:]:
         assert re.search(r"mask axis 1 is\W+(1|\?)\W+but t =", section)
-        assert re.search(r"contract.at.quickstart\.py.17", section)
+        assert re.search(r"contract.at.quickstart\.py.29", section)
 
 
 def test_the_keras_example_catches_its_mistake_in_every_way(capsys):
