@@ -49,7 +49,9 @@ def shapes_of(need: Constraints, inputs: Shapes) -> list[Shape]:
     return [(terms.rank(shape),) for shape in inputs]
 
 
-def steps_between(need: Constraints, start: Size, limit: Size, delta: int) -> Shape:
+def steps_between(need: Constraints, start: Size, limit: Size, delta: Size, *, call: Call) -> Shape:
+    if not isinstance(delta, int) and call.algebra.canonical(terms.le(0, delta)) is not True:
+        raise Unsupported
     return (terms.maximum(sub(0, div(sub(start, limit), delta)), 0),)
 
 
@@ -196,9 +198,10 @@ def batch_to_space(need: Constraints, input: Shape, block: Axes, crops: Paddings
 def diagonal_matrix(
     need: Constraints, diagonal: Shape, k: Axes, rows: Axis, columns: Axis
 ) -> Shape:
-    if (k, rows, columns) != ((0,), -1, -1):
+    offsets: Any = ranked(k)
+    if (len(offsets), rows, columns) != (1, -1, -1):
         raise Unsupported
-    return joined(diagonal, (dim(diagonal, -1),))
+    return joined(head(diagonal, -1), (add(dim(diagonal, -1), abs(offsets[0])),) * 2)
 
 
 def set_diagonal(need: Constraints, input: Shape, diagonal: Shape, k: Axes) -> Shape:

@@ -266,6 +266,7 @@ op(lists.optional_value, "", "OptionalGetValue")
 op(uneven.partition, "", "DynamicPartition")
 op(uneven.stitch, "", "DynamicStitch ParallelDynamicStitch", contents.stitched)
 op(uneven.unique_along, "", "UniqueV2 UniqueWithCountsV2")
+op(uneven.difference, "", "ListDiff", uneven.kept)
 op(uneven.bins, "", "DenseBincount")
 op(uneven.sparse_bins, "", "SparseBincount: _ _ dense_shape size")
 op(uneven.suppression, "", """
@@ -396,7 +397,7 @@ for types, text in {
     "CropAndResizeGradBoxes": "-> $2",
     "SparseTensorDenseAdd TridiagonalMatMul": "-> $3",
     "SparseReorder": "-> $0; $1",
-    "ComputeAccidentalHits ListDiff": "-> ?; ?; ?",
+    "ComputeAccidentalHits": "-> ?; ?; ?",
     "NonMaxSuppression NonMaxSuppressionWithOverlaps": "-> ?",
     "DenseToDenseSetOperation DenseToSparseSetOperation SparseToSparseSetOperation": "-> ? _; ?",
     "SparseAdd SparseConcat SparseCross SparseCrossHashed SparseCrossV2": "-> ? _; ?",

@@ -6,6 +6,7 @@ from typing import Any
 
 from tfshapecheck.core.matching.constraints import Constraints
 from tfshapecheck.core.sizes import terms, vectors
+from tfshapecheck.core.sizes.algebra import Unsupported
 from tfshapecheck.core.sizes.terms import Shape, Size, add, dim, sub
 from tfshapecheck.rules import kernels, layout, linalg
 from tfshapecheck.rules.calls import Call, Value, ranked
@@ -42,6 +43,19 @@ def unique_along(need: Constraints, x: Shape, axis: Axes, *, found: Size) -> lis
     (at,) = ranked(axis)[:1] or (0,)
     position = terms.select(terms.lt(at, 0), add(at, terms.rank(x)), at)
     return [spliced(x, position, (found,)), (dim(x, at),), (found,)]
+
+
+def difference(need: Constraints, *, call: Call) -> list[Shape]:
+    try:
+        return [(len(kept(call, 0)),)] * 2
+    except Unsupported:
+        return [(call.found(),)] * 2
+
+
+def kept(call: Call, output: int, *_: Any) -> list[int]:
+    """The numbers of the first input that the second lacks, or their positions."""
+    pairs = [(n, at) for at, n in enumerate(call.integers(0)) if n not in call.integers(1)]
+    return [pair[output] for pair in pairs]
 
 
 def bins(need: Constraints, input: Shape, size: Size) -> Shape:
