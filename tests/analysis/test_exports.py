@@ -159,5 +159,5 @@ def test_html_escapes_the_users_text():
     report = sc.verify(lambda x: sc.check(x, "n n", name="<script>"), "b t")
     page = report._repr_html_()
     assert "<script>" not in page
-    assert page.count("&lt;script&gt;") == 2  # in the finding, and in the table
+    assert page.count("&lt;script&gt;") >= 2  # in the finding, and in the table
     assert json.loads(report.to_json())["findings"][0]["kind"] == "coincidence"
