@@ -201,7 +201,14 @@ def test_a_custom_loss_gives_a_value_for_each_example(lib):
     checked(*ones((4, 1), (4, 3)))
     loss.axis = 0
     with rejected("the loss axis 0 is 3, but b = 4"):
+        checked(*ones((4, 1), (4, 3)))
+    with rejected("the loss axis 0 is 3"):
         NONE_DIMS.run(checked, *ones((4, 1), (4, 3)))
+
+
+def test_a_custom_loss_may_give_a_value_for_each_row_of_the_output(lib):
+    checked = loss_of(compiled(lib, lambda _, pairs: pairs[:, 0]))
+    assert checked(*ones((2, 1), (4, 3))) == NONE_DIMS.run(checked, *ones((2, 1), (4, 3))) == 1
 
 
 def test_a_metric_that_a_model_updates_itself(lib):
@@ -238,7 +245,7 @@ def test_training_and_files_stay_as_they_were(lib, tmp_path):
         logs = sc.keras.enforce(model, is_enforced).fit(ids, ids // 2, verbose=0).history
         model.save(tmp_path / "model.keras")
         loaded = lib.models.load_model(tmp_path / "model.keras")
-        return model, logs, [*loaded.get_weights(), *map(np.array, model.variables)]
+        return model, logs, [*loaded.get_weights(), *(one.numpy() for one in model.variables)]
 
     (_, *expected), (model, *found) = trained(False), trained(True)
     np.testing.assert_equal(found, expected)

@@ -48,6 +48,7 @@ def test_several_outputs(lib):
 def test_a_custom_loss(lib):
     assert not found(compiled(lib, lambda y, p: tf.square(y - p)[:, 0], 1))
     assert "test_verify.py" in found(compiled(lib, lambda y, p: tf.square(y - p[:, 0]), 1))
+    assert "the loss" in found(compiled(lib, lambda _, p: tf.reduce_mean(p, 0)), "8 2", "8 3")
 
 
 def test_a_custom_loss_may_want_any_target(lib):
@@ -72,6 +73,14 @@ def test_the_model_and_its_metrics_stay_as_they_were(lib):
     assert not found(model)
     assert state() == before
     model.test_on_batch(tf.ones((2, 2)), tf.ones((2, 3)))
+
+
+def test_ids_under_xla_are_reported_only_where_no_step_raises_on_them(lib):
+    layer = sc.keras.enforce(lib.layers.Embedding(5, 2))
+    model = lib.Sequential([lib.Input((1,), dtype="int32"), layer])
+    model.compile("sgd", "mse", jit_compile=True)
+    assert [finding.kind for finding in sc.verify(model).findings] == ["not-enforced"]
+    assert not found(sc.keras.enforce(model))
 
 
 def test_a_fault_in_training_alone(lib):

@@ -61,7 +61,7 @@ def enforce(model: Model, /, enable: bool = True) -> Model:
     if not keras_objects.is_a(model, "Layer"):
         raise TypeError(f"enforce takes a Keras model or layer, not {described(model)}")
     keras_objects.require_tensorflow(model, "enforce")
-    layers = _with_sublayers([model])
+    layers = compat.with_sublayers([model])
     if enable:
         _adopt(layers, callers.here())
     else:
@@ -71,19 +71,17 @@ def enforce(model: Model, /, enable: bool = True) -> Model:
     return model
 
 
+def carries_verdicts(model: Any) -> bool:
+    """Whether a bad id raises at the end of this model's steps, for want of an assert in them."""
+    remote = tf.distribute.experimental.ParameterServerStrategy  # its steps end out of our sight
+    is_compiled = model in _LAYERS and getattr(model, "jit_compile", False)
+    return bool(is_compiled) and not isinstance(model.distribute_strategy, remote)
+
+
 def _forget_traces(model: Any) -> None:
     for step in _STEPS:
         if vars(model).get(f"{step}_function") is not None:
             setattr(model, f"{step}_function", None)
-
-
-def _with_sublayers(layers: list[Any]) -> list[Any]:
-    found: dict[int, Any] = {}
-    while layers:
-        if id(layer := layers.pop()) not in found:
-            found[id(layer)] = layer
-            layers += reversed(compat.sublayers(layer))
-    return list(found.values())
 
 
 def _adopt(layers: list[Any], location: Location | None) -> None:
@@ -127,7 +125,7 @@ def _checked_call(layer: Any, call: Any, args: Any, kwargs: Any) -> Any:
     if enforced is None or not config.ACTIVE.get().on:
         return call(*args, **kwargs)
     if late := [one for one in compat.sublayers(layer) if one not in _LAYERS]:
-        _adopt(_with_sublayers(late), enforced.location)
+        _adopt(compat.with_sublayers(late), enforced.location)
     if private.THREAD.is_eager:
         outline = _outline((*args, *kwargs, *kwargs.values()))
         if outline not in enforced.passed:
@@ -229,20 +227,17 @@ def _made(step: str, model: Any, make: Any, args: Any, kwargs: Any) -> Any:
     """Stands in for `make_train_function` and its like."""
     name, making = f"{step}_function", functools.partial(make, *args, **kwargs)
     is_kept = getattr(model, name) is not None and not any((*args, *kwargs.values()))
-    if is_kept or model not in _LAYERS:
+    if is_kept:
         return making()
     _adopt_objectives(model)  # a subclass may have compiled itself by way of `super`
-    remote = tf.distribute.experimental.ParameterServerStrategy  # its steps end out of our sight
-    if not model.jit_compile or isinstance(model.distribute_strategy, remote):
+    if not carries_verdicts(model):
         return making()
 
     def made() -> Any:
         making()
         return getattr(model, name)
 
-    vars(model)[name] = verdicts.carrying(
-        model, f"{step}_step", made, lambda: _with_sublayers([model])
-    )
+    vars(model)[name] = verdicts.carrying(model, f"{step}_step", made)
     return vars(model)[name]
 
 

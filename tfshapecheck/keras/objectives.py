@@ -153,8 +153,13 @@ def of_loss_values(loss: Any, y_true: Any, y_pred: Any, values: Any, weight: Any
     needs = []
     is_single = values.shape.is_fully_defined() and values.shape.num_elements() == 1
     if not identify(loss)[0] and not is_single and _are_dense(y_true, y_pred) and rank_of(y_true):
-        needs += [Need("y_true", y_true, "b *target"), Need("y_pred", y_pred, "...")]
-        needs.append(Need("the loss", values, "b ..."))
+        # A model may give several rows for each target, as a siamese one does.
+        is_plain = not rank_of(y_pred) or y_pred.shape[0] == y_true.shape[0] is not None
+        needs += [
+            Need("y_true", y_true, "b ..."),
+            Need("y_pred", y_pred, "..." if is_plain else "p ..."),
+        ]
+        needs.append(Need("the loss", values, "b ..." if is_plain else "min(b,p)<=n<=max(b,p) ..."))
         if rank_of(values) == 2 >= max(_rank(y_true), rank_of(y_pred) or 0):
             needs += _no_wider(values, y_true, y_pred)
     if _are_dense(weight) and rank_of(weight) != 0 and not is_single:
@@ -173,7 +178,7 @@ def _no_wider(values: Any, *sides: Any) -> list[Need]:
     widths: list[Any] = [
         1 if rank_of(side) == 1 else side.shape[1] if rank_of(side) else None for side in sides
     ]
-    return [] if None in widths else [Need("the loss", values, f"b _<={max(widths)}")]
+    return [] if None in widths else [Need("the loss", values, f"_ _<={max(widths)}")]
 
 
 def of_metric(metric: Any, y_true: Any, y_pred: Any, weight: Any, ignored: Any) -> list[Need]:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import contextlib
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -19,14 +19,15 @@ from tfshapecheck.core.matching.constraints import Constraint
 from tfshapecheck.core.report import Location, Site
 from tfshapecheck.keras import hooks
 from tfshapecheck.runtime import callers
+from tfshapecheck.runtime.compat import keras as compat
 from tfshapecheck.runtime.compat import keras_objects, private
 from tfshapecheck.runtime.errors import shape_error
 
-_TRACING: weakref.WeakKeyDictionary[tf.Graph, _Verdict] = weakref.WeakKeyDictionary()
+_TRACING: weakref.WeakKeyDictionary[tf.Graph, Verdict] = weakref.WeakKeyDictionary()
 _PASSED = np.zeros(3, np.int64)
 
 
-class _Verdict:
+class Verdict:
     """`note` is the number of the check that failed, or 0; the bad id; and how many ids exist."""
 
     def __init__(self, strategy: tf.distribute.Strategy) -> None:
@@ -35,6 +36,18 @@ class _Verdict:
             on_read = tf.VariableSynchronization.ON_READ  # each replica has a note of its own
             self.note = tf.Variable(_PASSED, trainable=False, synchronization=on_read)
         self._notes = strategy.experimental_local_results(self.note)
+
+    @contextlib.contextmanager
+    def noting(self, model: Any) -> Iterator[None]:
+        """Has the ids that `model` takes in this block, and in this graph, checked by the note."""
+        with contextlib.ExitStack() as stack:
+            if not tf.executing_eagerly():
+                _TRACING[tf.compat.v1.get_default_graph()] = self
+                # The trace of a tf.function outlives the step, so it must not capture the note.
+                for layer in compat.with_sublayers([model]):
+                    if isinstance(layer.call, private.Function):
+                        stack.enter_context(_Having(layer, "call", hooks.untraced(layer, "call")))
+            yield
 
     def raise_any(self) -> None:
         for note in self._notes if self.checks else ():
@@ -49,19 +62,12 @@ class _Verdict:
                 raise shape_error(site, [Constraint(False, (text,))])
 
 
-def carrying(
-    model: Any, step_name: str, make: Callable[[], Any], layers: Callable[[], list[Any]]
-) -> Callable[..., Any]:
+def carrying(model: Any, step_name: str, make: Callable[[], Any]) -> Callable[..., Any]:
     """The function that `make` gives for one of the model's steps, raising on a bad id."""
-    verdict, lock = _Verdict(model.distribute_strategy), threading.RLock()
+    verdict, lock = Verdict(model.distribute_strategy), threading.RLock()
 
     def noting(_: Any, step: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        with contextlib.ExitStack() as stack:
-            if not tf.executing_eagerly():
-                _TRACING[tf.compat.v1.get_default_graph()] = verdict
-                # The trace of a tf.function outlives the step, so it must not capture the note.
-                for layer in (one for one in layers() if isinstance(one.call, private.Function)):
-                    stack.enter_context(_Having(layer, "call", hooks.untraced(layer, "call")))
+        with verdict.noting(model):
             return step(*args, **kwargs)
 
     step = hooks.stand_in(model, hooks.untraced(model, step_name), noting)

@@ -10,7 +10,8 @@ from typing import Any, TypeAlias
 
 import tensorflow as tf
 
-from tfshapecheck.keras import objectives, training
+from tfshapecheck.core.errors import SpecError
+from tfshapecheck.keras import enforcement, objectives, training, verdicts
 from tfshapecheck.keras.needs import rank_of
 from tfshapecheck.runtime import callers, config
 from tfshapecheck.runtime.compat import keras as compat
@@ -92,11 +93,14 @@ class _Step:
         self._losses, self._metrics = compat.fresh_containers(model, _copies)
         self._location = callers.here()
         self._total = tf.Variable(0.0, trainable=False)  # or the loss would be pruned
+        is_carried = enforcement.carries_verdicts(model)
+        self._verdict = verdicts.Verdict(tf.distribute.get_strategy()) if is_carried else None
         self.has_guessed, self.could_run = False, True
 
     def function(self) -> Callable[..., Any]:
         def step(*arguments: Any) -> Any:
-            outputs = self._model(*arguments[: 1 if self._has_targets else None], **self._phase)
+            with self._verdict.noting(self._model) if self._verdict else contextlib.nullcontext():
+                outputs = self._model(*arguments[: 1 if self._has_targets else None], **self._phase)
             self._judge(outputs, arguments[1:])
             return outputs
 
@@ -118,7 +122,7 @@ class _Step:
                 if self._metrics:
                     self._metrics.update_state(targets, outputs, *weights)
         except Exception as error:
-            if isinstance(error, ShapeError) or not self.has_guessed:
+            if isinstance(error, ShapeError | SpecError) or not self.has_guessed:
                 raise
             self.could_run = False
 

@@ -40,6 +40,11 @@ def sublayers(layer: Any) -> list[Any]:
     return list(layer._flatten_layers(include_self=False, recursive=False))
 
 
+def with_sublayers(layers: list[Any]) -> list[Any]:
+    """These layers and all that are inside them, once each."""
+    return list({id(one): one for layer in layers for one in layer._flatten_layers()}.values())
+
+
 def attribute_behind(layer: Any, name: str) -> str:
     """Where a layer keeps a weight: Keras 3 shows `_kernel` through a property `kernel`."""
     is_property = isinstance(getattr(type(layer), name, None), property)
