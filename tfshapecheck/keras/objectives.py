@@ -159,7 +159,8 @@ def of_loss_values(loss: Any, y_true: Any, y_pred: Any, values: Any, weight: Any
             Need("y_true", y_true, "b ..."),
             Need("y_pred", y_pred, "..." if is_plain else "p ..."),
         ]
-        needs.append(Need("the loss", values, "b ..." if is_plain else "min(b,p)<=n<=max(b,p) ..."))
+        counts = ["b"] if is_plain else ["_>=min(b,p)", "_<=max(b,p)"]
+        needs += [Need("the loss", values, f"{count} ...") for count in counts]
         if rank_of(values) == 2 >= max(_rank(y_true), rank_of(y_pred) or 0):
             needs += _no_wider(values, y_true, y_pred)
     if _are_dense(weight) and rank_of(weight) != 0 and not is_single:
