@@ -6,7 +6,7 @@ import contextlib
 import inspect
 import itertools
 from collections.abc import Callable, Iterator
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import tensorflow as tf
 
@@ -18,6 +18,7 @@ from tfshapecheck.runtime.compat import keras as compat
 from tfshapecheck.runtime.compat import keras_objects, private
 from tfshapecheck.runtime.errors import ShapeError
 
+Report = TypeVar("Report")  # the analysis knows of Keras, and not the other way round
 Guess: TypeAlias = Callable[[Any], Any]
 
 _MOST_DTYPES_TRIED = 16
@@ -55,7 +56,7 @@ def input_specs(model: Any) -> tuple[Any, ...]:
     raise TypeError(f"{model.name} does not know its inputs, so verify needs a spec for each")
 
 
-def reports(model: Any, count: int, verify: Callable[[Any], Any]) -> Iterator[Any]:
+def reports(model: Any, count: int, verify: Callable[[Any], Report]) -> Iterator[Report]:
     """One for inference and one for training. `verify` traces a function on `count` specs.
 
     The specs are the arguments of `call`. If that takes one, they may go on as in `fit`, with the
@@ -70,7 +71,7 @@ def reports(model: Any, count: int, verify: Callable[[Any], Any]) -> Iterator[An
         found = []
         for guess in _GUESSES if is_compiled and not has_targets else ():
             step = _Step(model, phase, guess, False)
-            report = verify(step.function())
+            report: Any = verify(step.function())
             found += [report] * step.could_run
             if step.could_run and (report.ok or not step.has_guessed):
                 found = [report]  # a fault counts only if no likely target is free of it
