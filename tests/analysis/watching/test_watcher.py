@@ -17,9 +17,7 @@ import pytest
 import tensorflow as tf
 
 import tfshapecheck as sc
-from tfshapecheck.analysis.silencing import Silencer
 from tfshapecheck.analysis.stream import Stream
-from tfshapecheck.analysis.watching import Watched
 
 BUG = pytest.mark.parametrize("bug", [True, False], ids=["bug", "twin"])
 MODES = {
@@ -408,7 +406,7 @@ def test_routine_steps_are_skipped_and_new_code_is_not(mode, followed):
 
 
 def test_memory_stays_flat_when_shapes_keep_changing():
-    total, ours = tf.Variable(0.0), [tracemalloc.Filter(True, "*/tfshapecheck/*")]
+    total, ours = tf.Variable(0.0), [tracemalloc.Filter(True, "*/analysis/*")]
     with quietly():
         for rows in range(2, 400):
             total.assign_add(tf.reduce_sum(tf.ones([rows, 3]) * 2.0))
@@ -418,20 +416,3 @@ def test_memory_stays_flat_when_shapes_keep_changing():
         kept = tracemalloc.take_snapshot().filter_traces(ours).traces
         tracemalloc.stop()
     assert len(kept) < 30
-
-
-def test_a_watch_that_never_rests_knows_tensors_of_both_kinds(followed):
-    watched, texts = Watched(Silencer(), on_finding=print, never_rests=True), []
-
-    def note(x):
-        y = tf.transpose(x)
-        texts.append(
-            watched.guarded(lambda: watched.follower.stream.text(watched.follower.value(y)))
-        )
-
-    with watched:
-        total = tf.Variable(0.0)
-        for _ in range(10):
-            total.assign_add(1.0)
-        note(tf.ones([2, 3])), tf.function(note)(tf.ones([2, 3]))
-    assert texts == ["(x[1]=3, x[0]=2)"] * 2 and followed.count("AssignAddVariableOp") == 10

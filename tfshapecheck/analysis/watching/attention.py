@@ -19,10 +19,9 @@ Key = tuple[int, int, Any, Any]
 
 
 class Attention:
-    def __init__(self, never_rests: bool) -> None:
+    def __init__(self) -> None:
         self.routine: set[Key] = set()  # what needs no look at all; empty while attention lasts
         self.is_paid = True
-        self._never_rests = never_rests
         self._seen: set[Key] = set()
         self._spells: dict[Hashable, set[int]] = {}  # by site: those that showed it a new shape
         self._codes: dict[int, object] = {}  # kept, so that no other code gets their ids
@@ -54,6 +53,6 @@ class Attention:
         has_come_round = updated in self._updated  # a whole training step has shown nothing new
         if updated is not None:
             self._updated.add(updated)
-        if (has_come_round or self._repeated > _PATIENCE) and not self._never_rests:
+        if has_come_round or self._repeated > _PATIENCE:
             self.is_paid, self.routine = False, self._seen
             self._spell += 1

@@ -6,6 +6,7 @@ import dataclasses
 import re
 import traceback
 from collections.abc import Iterator
+from types import FrameType
 
 from tfshapecheck.analysis import locations, trace_errors
 from tfshapecheck.analysis.report import ERROR, Finding
@@ -37,7 +38,7 @@ def findings(error: BaseException, follower: Follower) -> list[Finding]:
     return found
 
 
-def _users_frames(error: BaseException) -> list[tuple[object, Location]]:
+def _users_frames(error: BaseException) -> list[tuple[FrameType, Location]]:
     return [
         (frame, Location(frame.f_code.co_filename, line))
         for frame, line in traceback.walk_tb(error.__traceback__)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import weakref
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -16,6 +15,7 @@ from tfshapecheck.analysis.watching.contracts import Contracts
 from tfshapecheck.analysis.watching.inputs import Held
 from tfshapecheck.analysis.watching.nodes import EagerNode, static
 from tfshapecheck.analysis.watching.tensors import Tensors
+from tfshapecheck.inference.graphs import Node
 from tfshapecheck.rules.calls import Element, Value
 from tfshapecheck.runtime import callers
 from tfshapecheck.runtime.compat import private
@@ -33,8 +33,6 @@ class Follower:
         self.tensors = Tensors(self.stream)
         self.op_count = 0
         self._contracts = Contracts(self.stream, self.tensors)
-        self._graphs: weakref.WeakKeyDictionary[tf.Graph, dict[str, list[Value]]]
-        self._graphs = weakref.WeakKeyDictionary()
 
     def settled_findings(self, is_over: bool = False) -> list[Finding]:
         """Those not given yet. A contract may withdraw one, until its call has ended."""
@@ -58,7 +56,7 @@ class Follower:
             return
         self._contracts.end_finished_calls()
         inputs = self.tensors.read(op.inputs)
-        sources = [(one.node, one.index) for one in inputs]
+        sources = [(one.node, one.output) for one in inputs]
         node = EagerNode(op.type, sources, op.attrs, list(map(static, results)))
         values = self.stream.apply(node, [one.value for one in inputs])
         self.tensors.write(results, values, node, inputs)
@@ -88,44 +86,35 @@ class Follower:
         """Follows a function whose calls cannot be seen, such as those of `tf.data`."""
         self._inspected(_view(function.graph, function.function_def), None)
 
-    def value(self, tensor: Any) -> Value:
-        """Of an eager tensor, or of one in a graph that is still being traced."""
-        if not tf.is_symbolic_tensor(tensor):
-            return self.tensors.read([tensor])[0].value
-        return self.catch_up(tensor.graph)[tensor.op.name][tensor.value_index]
-
-    def assign(self, tensor: Any, value: Value) -> None:
-        """From now on, the ops that read `tensor` get `value`."""
-        if tf.is_symbolic_tensor(tensor):
-            self.catch_up(tensor.graph)[tensor.op.name][tensor.value_index] = value
-        else:
-            self.tensors.assign(tensor, value)
-
-    def catch_up(self, graph: tf.Graph) -> dict[str, list[Value]]:
-        """Follows the ops that an unfinished graph has gained. They are judged once it is whole."""
-        values, view = self._graphs.setdefault(graph, {}), LiveFunction(graph)
-        nodes = [view.node(op) for op in graph.operations[len(values) :]]
-        outer = {inner.op: one for one, inner in getattr(graph, "captures", ())}
-        new = [one for one in nodes if one.type == "Placeholder" and one.op not in outer]
-        new = [one for one in new if one.outputs[0].element is not Element.HANDLE]
-        made = self.stream.inputs([(one.outputs[0], one.name) for one in new], at=callers.here())
-        arguments = dict(zip(new, made, strict=True))
-        with self.held_back():
-            for node in nodes:
-                if node in arguments or node.op in outer:
-                    values[node.name] = [arguments.get(node) or self.value(outer[node.op])]
-                else:
-                    inputs = [values[one.name][index] for one, index in node.inputs]
-                    values[node.name] = list(self.stream.apply(node, inputs))
-        return values
-
     def refusal(self, graph: tf.Graph, definition: Any, operands: Sequence[tf.Tensor]) -> None:
         """Follows an op that its shape function has kept out of `graph`."""
-        values, view = list(map(self.value, operands)), LiveFunction(graph)
+        with self.held_back():  # a graph is judged only once it is whole
+            values = self._unfinished(graph, operands)
         attrs = {name: protos.plain(definition.attr, name) for name in definition.attr}
-        self.stream.apply(
-            EagerNode(definition.op, [*map(view.tensor, operands)], attrs, ()), values
-        )
+        sources = list(map(LiveFunction(graph).tensor, operands))
+        self.stream.apply(EagerNode(definition.op, sources, attrs, ()), values)
+
+    def _unfinished(self, graph: tf.Graph, wanted: Sequence[tf.Tensor]) -> list[Value]:
+        """What is known of some tensors of a graph whose tracing has stopped."""
+        view, values = LiveFunction(graph), dict[Node, Sequence[Value]]()
+        captures = [one for one in getattr(graph, "captures", ()) if tf.is_symbolic_tensor(one[0])]
+        if captures:
+            outer = self._unfinished(graph.outer_graph, [one for one, _ in captures])
+            values = {
+                view.node(inner.op): [one] for (_, inner), one in zip(captures, outer, strict=True)
+            }
+        nodes = [node for node in view.listed if node not in values]
+        new = [
+            n
+            for n in nodes
+            if n.type == "Placeholder" and n.outputs[0].element is not Element.HANDLE
+        ]
+        made = self.stream.inputs([(node.outputs[0], node.name) for node in new])
+        values |= {node: [value] for node, value in zip(new, made, strict=True)}
+        for node in nodes:
+            if node not in values:
+                values[node] = self.stream.apply(node, [values[n][at] for n, at in node.inputs])
+        return [values[node][at] for node, at in map(view.tensor, wanted)]
 
     @contextlib.contextmanager
     def held_back(self) -> Iterator[list[Finding]]:

@@ -60,7 +60,7 @@ def groups(
             yield [one], Rows.PERHAPS_EXAMPLES if rows in batch_sizes else Rows.OTHER
 
 
-def _variables(frame: FrameType | None) -> tuple[Container[str], Container[str]]:
+def _variables(frame: FrameType | None) -> tuple[Container[str | None], Container[str]]:
     """Its parameters, and all its local variables."""
     if frame is None:
         return (), ()

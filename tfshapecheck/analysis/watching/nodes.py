@@ -32,6 +32,7 @@ class EagerNode(Node):
         self.name = self.type = op_type
         self.inputs = inputs
         self.outputs = tuple(outputs)
+        self._line = callers.here() if inputs else None
         self._attrs = {name: _plain(one) for name, one in attrs.items() if one is not None}
 
     def attr(self, name: str) -> Any:
@@ -45,9 +46,9 @@ class EagerNode(Node):
         frames = (one for one in private.stack() if callers.is_users_frame(one[0], one[2]))
         return (Location(file, line) for file, line, _ in frames)
 
-    @functools.cached_property
-    def line(self) -> Location | None:  # type: ignore[override]
-        return callers.here()
+    @property
+    def line(self) -> Location | None:
+        return self._line
 
     def library_files(self) -> list[str]:
         inner = itertools.takewhile(

@@ -29,7 +29,7 @@ _number = watching.number_of
 class Known(NamedTuple):
     value: Value
     node: Node
-    index: int = 0
+    output: int = 0
     # Made of plain numbers. It turns into an input of the program once a variable holds it.
     is_loose: bool = False
 
@@ -71,9 +71,6 @@ class Tensors:
             self._known[_number(tensor)] = Known(value, node, index, is_loose)
             self._unread[_number(tensor)] = value
 
-    def assign(self, tensor: Any, value: Value) -> None:
-        self._known[_number(tensor)] = _source(value, static(tensor))
-
     def set_aside(self, tensors: Iterable[Any]) -> None:
         """For weights and their gradients, whose axes are not those of any data."""
         for tensor in tensors:
@@ -92,7 +89,9 @@ class Tensors:
         labelled = [(static(one.value), one.name) for one in held]
         values = self._stream.inputs(labelled, rows is Rows.EXAMPLES, at) if held else []
         for one, value, (kind, _) in zip(held, values, labelled, strict=True):
-            source = value.hints.axes[0][0].source
+            source, made = value.hints.axes[0][0].source, self.find(one.value)
+            for axis in value.hints.axes if made and made.node.line else ():
+                axis[0].source.location = made.node.line  # type: ignore[union-attr]
             if rows is Rows.OTHER and source.label != self._stream.batch:
                 source.batch = Batch.NO
             if source.batch:
@@ -120,8 +119,8 @@ class Tensors:
         new = list({id(one.value): one for one in [*held, *used]}.values())
         new, used = ([one for one in some if self._is_unnamed(one)] for some in (new, used))
         batched = {id(names[id(one)].value) for one in given}  # type: ignore[union-attr]
-        known = filter(None, map(self.find, operands))
-        is_first = not any(one.value.hints and one.value.hints.roots for one in known)
+        hints = [one.value.hints for one in map(self.find, operands) if one]
+        is_first = not any(one and one.roots for one in hints)
         at = frame and Location(frame.f_code.co_filename, frame.f_lineno)
         for some, rows in groups(frame, held, new, used, batched, self._batch_sizes, is_first):
             self.adopt(some, rows, at)

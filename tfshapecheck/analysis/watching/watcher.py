@@ -72,12 +72,9 @@ class Watched:
         silencer: Silencer,
         batch: str | None = None,
         on_finding: Callable[[Finding], object] | None = None,
-        never_rests: bool = False,
     ) -> None:
-        """With `never_rests`, every op goes to one `follower`, until the caller calls `restart`."""
         self._silencer, self._batch, self._on_finding = silencer, batch, on_finding
-        self._attention = Attention(never_rests)
-        self._never_rests = never_rests
+        self._attention = Attention()
         self._lock, self._is_busy = threading.RLock(), False
         self._thread: int | None = None  # that which has opened the block
         self._findings: dict[object, Finding] = {}
@@ -85,12 +82,12 @@ class Watched:
         self._untold: list[Finding] = []
         self._shapes: dict[Location, LineShape] = {}
         self._skipped: dict[str, None] = {}
-        self._follower: Follower | None = None
+        self._follower = Follower(batch)
 
     @property
     def report(self) -> Report:
         """What has been found so far."""
-        self.guarded(self._gather)
+        self._guarded(self._gather)
         with self._lock:
             return WatchedReport(
                 "watch",
@@ -99,11 +96,6 @@ class Watched:
                 skipped=tuple(self._skipped),
                 silenced=tuple(self._silenced.values()),
             )
-
-    @property
-    def follower(self) -> Follower:
-        self._follower = self._follower or Follower(self._batch)
-        return self._follower
 
     def __enter__(self) -> Watched:
         if self._thread is not None:
@@ -117,8 +109,8 @@ class Watched:
         watching.HOOKS.remove(self)
         overhearing.stop(self._checked)
         if isinstance(error, Exception):
-            self.guarded(lambda: list(map(self._take, failures.findings(error, self.follower))))
-        self.guarded(self.restart)
+            self._guarded(lambda: list(map(self._take, failures.findings(error, self._follower))))
+        self._guarded(self._restart)
         self._thread = None
         if self._on_finding is None and (self._findings or self._skipped):
             brief = Report("summary", (*self._findings.values(),), skipped=(*self._skipped,))
@@ -141,16 +133,16 @@ class Watched:
             self._skip(error)
             return
         if key not in self._attention.routine:
-            self.guarded(self._look, key, code, arguments, result)
+            self._guarded(self._look, key, code, arguments, result)
 
     def failed(self, arguments: tuple[Any, ...], error: BaseException) -> None:
-        self.guarded(self._explain, arguments, error)
+        self._guarded(self._explain, arguments, error)
 
     def traced(self, function: Any) -> None:
         if not watching.is_traced_for_a_call(sys._getframe()):
-            self.guarded(lambda: self.follower.trace(function))
+            self._guarded(lambda: self._follower.trace(function))
 
-    def guarded(self, work: Callable[..., Any], *arguments: Any) -> Any:
+    def _guarded(self, work: Callable[..., Any], *arguments: Any) -> Any:
         """Runs `work` alone among the threads. Gives None if it fails, and notes that."""
         result = None
         with self._lock:
@@ -159,7 +151,7 @@ class Watched:
             self._is_busy = True
             try:
                 result = work(*arguments)
-                for finding in self._follower.settled_findings() if self._follower else ():
+                for finding in self._follower.settled_findings():
                     self._take(finding)
             except Exception as error:
                 self._skip(error)
@@ -173,36 +165,36 @@ class Watched:
                 self._skip(error, "on_finding")
         return result
 
-    def restart(self) -> None:
+    def _restart(self) -> None:
         """Forgets every tensor, so that memory stays flat."""
         try:
             self._gather()
         finally:
-            self._follower = None
+            self._follower = Follower(self._batch)
 
     def _look(self, key: Key, code: Any, arguments: tuple[Any, ...], result: Any) -> None:
         is_new = self._attention.notice(key, code)
         if not self._attention.is_paid:
             return
         op, results = watching.executed(arguments), _listed(result)
-        function, tensors = _function(op), self.follower.tensors
+        function, tensors = _function(op), self._follower.tensors
         is_update = op.type.startswith(_UPDATES) and _is_eager(op.inputs[0])
         with self._counted(bool(function), watching.number_of(op.inputs[0]) if is_update else None):
             if code is watching.BACKWARD_PASS:
                 tensors.set_aside(results)
             elif not function:
-                self.follower.op(op, results)
-            elif is_new or self._never_rests or any(map(tensors.find, _data(op.inputs))):
-                self.follower.call(function, op.inputs, results)
+                self._follower.op(op, results)
+            elif is_new or any(map(tensors.find, _data(op.inputs))):
+                self._follower.call(function, op.inputs, results)
 
     def _checked(self, contract: Contract, *rest: Any) -> None:
         def look() -> None:
             self._attention.notice((id(contract), 0, None, None), contract)
             if self._attention.is_paid:
                 with self._counted():
-                    self.follower.check(contract, *rest)
+                    self._follower.check(contract, *rest)
 
-        self.guarded(look)
+        self._guarded(look)
 
     @contextlib.contextmanager
     def _counted(self, is_call: bool = False, updated: int | None = None) -> Iterator[None]:
@@ -213,12 +205,11 @@ class Watched:
         try:
             yield
         finally:
-            is_full = self.follower.op_count > _MOST_OPS and not self._never_rests
-            if is_full or not attention.is_paid:
-                self.restart()
+            if self._follower.op_count > _MOST_OPS or not attention.is_paid:
+                self._restart()
 
     def _explain(self, arguments: tuple[Any, ...], error: BaseException) -> None:
-        op, follower = watching.executed(arguments), self.follower
+        op, follower = watching.executed(arguments), self._follower
         with follower.held_back() as found:
             if function := _function(op):
                 follower.call(function, op.inputs, ())
@@ -227,11 +218,10 @@ class Watched:
         failures.note(error, list(map(self._placed, found)))
 
     def _gather(self) -> None:
-        if self._follower:
-            self._follower.tensors.finish()
-            for finding in self._follower.settled_findings(is_over=True):
-                self._take(finding)
-            self._shapes |= {one.location: one for one in self._follower.stream.line_shapes()}
+        self._follower.tensors.finish()
+        for finding in self._follower.settled_findings(is_over=True):
+            self._take(finding)
+        self._shapes |= {one.location: one for one in self._follower.stream.line_shapes()}
 
     def _take(self, finding: Finding) -> None:
         finding = self._placed(finding)
