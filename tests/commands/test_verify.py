@@ -2,6 +2,7 @@
 
 import json
 import re
+import runpy
 import shutil
 import sys
 
@@ -40,6 +41,7 @@ def test_a_file_and_its_twin(command, write, saved):
     status, out, err = command("verify", "model.py")
     assert (status, err) == (1, "")
     assert re.search(FOUND + r"\n +> return x - tf.reduce_mean", out)
+    assert "axis 0 of x" in out
     write("twin.py", saved(CORRECT))
     status, out, _ = command("verify", "twin.py")
     assert (status, out.splitlines()[-1]) == (0, "tfshapecheck: no findings in 1 function")
@@ -56,6 +58,11 @@ CALLABLE = {
     "nest": "@sc.checked(a={'x': ('b 3', sc.optional('b'))})\ndef f(a): x = a['x'][0]; BODY",
     "ids with no dtype": "@sc.checked(t='v 3', i='b')\ndef f(t, i): x = tf.gather(t, i); BODY",
     "method": "class M(tf.Module):\n @sc.checked(x='b 3')\n def f(self, x): BODY",
+    "size from an attribute": "class M(keras.Layer):\n k = 3\n"
+    " def build(self, shape): self.w = self.add_weight(shape[-1:])\n"
+    " @sc.checked(x='b {self.k}')\n def call(self, x): x *= self.w; BODY",
+    "ragged": "@sc.checked(r='b ~t 3')\ndef f(r): x = r.flat_values; BODY",
+    "other script": "@sc.checked(长='b 3')\ndef f(长): x = 长; BODY",
     "held instance": "class M(tf.Module):\n def __init__(self, k): pass\n"
     " @tf.function(input_signature=[tf.TensorSpec([None, 3])])\n def f(self, x): BODY\nm = M(1)",
     "static method": "class M:\n @staticmethod\n @sc.checked(x='b 3')\n def f(x): BODY",
@@ -88,6 +95,10 @@ def raises(x): raise KeyError("no")
 def needs_rank_six(x): return tf.transpose(x, [5, 4, 3, 2, 1, 0])
 @sc.checked(x="...")
 def needs_rank_three(x): return tf.transpose(x, [2, 1, 0])
+@sc.checked(x="b d")
+def wants_64(x):
+    if x.shape[1] != 64:
+        raise ValueError("the last axis must be 64")
 class Block:
     def __init__(self, units): pass
     @sc.checked(x="b")
@@ -104,6 +115,7 @@ model = keras.Sequential([keras.Input([2]), keras.layers.Dense(1)])
         "needs_more": "pass for depth",
         "raises": "tracing raised KeyError: 'no'",
         "needs_rank_six": "leaves the rank open",
+        "wants_64": "refuses the sizes that its contract leaves open, at model.py:",
         "Block.call": "Block() raised TypeError",
     }
     assert reasons.keys() == says.keys()
@@ -166,6 +178,16 @@ def test_keras_files_load_in_safe_mode(command, tmp_path):
     result = as_json(command, ".")
     assert [one["ok"] for one in result["functions"]] == [True]
     assert re.match(r"unsafe\.keras: .*Lambda", result["failures"][0]["message"])
+
+
+def test_a_keras_file_finds_the_layers_that_a_source_file_registers(command, write):
+    source = "@keras.saving.register_keras_serializable('own')\nclass Own(keras.layers.ReLU): pass"
+    write("z.py", HEAD + source)
+    own = runpy.run_path("z.py")["Own"]
+    keras.Sequential([keras.Input([2]), own()]).save("a.keras")
+    del keras.saving.get_custom_objects()["own>Own"]
+    assert not as_json(command, "a.keras")["ok"]
+    assert as_json(command, "a.keras", "z.py")["ok"]
 
 
 def test_formats_and_statuses(command, write, tmp_path):

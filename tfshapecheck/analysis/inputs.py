@@ -38,7 +38,7 @@ def traced(fn: Any, specs: tuple[Any, ...], is_model: bool) -> Any:
     checked = tuple(spec for some in parts.values() for spec in some)
     contract, root = inline.contract_for(checked, None, "inputs", (), True)
     typed = {index: leaf for index, leaf in enumerate(leaves) if isinstance(leaf, tf.TypeSpec)}
-    typed |= {index: list(map(_tensor_spec, some)) for index, some in parts.items()}
+    typed |= {index: list(map(tensor_spec, some)) for index, some in parts.items()}
 
     def with_names(*tensors: Any) -> Any:
         found = dict(zip(sorted(typed), tensors, strict=True))
@@ -93,7 +93,7 @@ def _assembled(parts: list[Any]) -> Any:
     return values
 
 
-def _tensor_spec(spec: Spec) -> tf.TensorSpec:
+def tensor_spec(spec: Spec) -> tf.TensorSpec:
     sizes: list[int | None] = []
     for axis in spec.pattern.axes:
         match axis:

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import inspect
 import itertools
+import operator
+import re
 from collections.abc import Iterator, Mapping
 from types import ModuleType
 from typing import Any
 
 import tensorflow as tf
 
+from tfshapecheck.analysis import inputs
 from tfshapecheck.analysis.report import Report
 from tfshapecheck.analysis.silencing import SilencingError
 from tfshapecheck.analysis.tracing import verify
@@ -18,6 +22,7 @@ from tfshapecheck.core.errors import one_line
 from tfshapecheck.core.matching.patterns import Axis, Exactly, Number, Ragged, Reference, Run
 from tfshapecheck.runtime.calls.guard import Guard
 from tfshapecheck.runtime.compat import conversions, keras_objects, private
+from tfshapecheck.runtime.reading import references
 from tfshapecheck.spec.tree import Each, Fields, Items, Node, Optional, Spec, leaf_specs
 
 Verified = tuple[list[Report], dict[str, list[str]]]  # and the names that were skipped, by reason
@@ -107,73 +112,84 @@ def _report(function: Any, batch: str | None) -> Report:
         is_variadic = one.kind in (one.VAR_POSITIONAL, one.VAR_KEYWORD)
         if name not in nodes and one.default is one.empty and not is_variadic:
             raise _Skipped(f"nothing says what to pass for {name}")
-    owner: Any = getattr(function, "__self__", None)
-    if keras_objects.is_a(owner, "Layer") and function == owner.call:
-        function = owner  # which builds it first
+    known = {name: one.default for name, one in signature.parameters.items() if name not in nodes}
+    if (owner := getattr(function, "__self__", None)) is not None:
+        known[guard.entry.parameters[0]] = owner
+        if keras_objects.is_a(owner, "Layer") and function == owner.call:
+            function = owner  # which builds it first
 
     def call(*values: Any) -> Any:
         bound = inspect.BoundArguments(signature, dict(zip(nodes, values, strict=True)))
         return function(*bound.args, **bound.kwargs)
 
-    axes = [
-        a
-        for n in nodes.values()
-        for t in leaf_specs(n)
-        if isinstance(t, Spec)
-        for a in t.pattern.axes
-    ]
-    runs = [axis for axis in axes if isinstance(axis, Run)]
+    specs = [one for node in nodes.values() for one in leaf_specs(node) if isinstance(one, Spec)]
+    runs = [axis for spec in specs for axis in spec.pattern.axes if isinstance(axis, Run)]
     refusals: list[Report | Exception] = []
     for length in _RUN_LENGTHS[: None if runs else 1]:
-        result = _with_some_dtypes(call, [_example(one, length) for one in nodes.values()], batch)
+        examples = {name: _example(node, length, known) for name, node in nodes.items()}
+        result = _with_some_dtypes(call, examples, batch)
         if isinstance(result, Report) and all(one.kind != "never" for one in result.findings):
             return result
         refusals.append(result)
-    if isinstance(refusals[0], Exception):
-        raise refusals[0]
+    if isinstance(first := refusals[0], Exception):
+        raise first
     if any(run.target is None for run in runs):  # the body may need a rank that was not tried
         raise _Skipped("its contract leaves the rank open, and none of those tried would trace")
-    return refusals[0]
+    for finding in first.findings:
+        if re.match(r"(.*: *)?raise\b", finding.source or ""):  # perhaps only as a size is None
+            raise _Skipped(f"it refuses the sizes that its contract leaves open, at {finding.line}")
+    return first
 
 
-def _with_some_dtypes(call: Any, specs: list[Any], batch: str | None) -> Report | Exception:
+def _with_some_dtypes(call: Any, examples: dict[str, Any], batch: str | None) -> Report | Exception:
     """A spec without a dtype is float32. If that will not trace, one or two are ints or bools."""
-    leaves, refusal = tf.nest.flatten(specs), None
-    free = [at for at, one in enumerate(leaves) if isinstance(one, Spec) and not one.dtypes]
+    leaves = [(name, leaf) for name, nest in examples.items() for leaf in tf.nest.flatten(nest)]
+    free = [at for at, (_, spec) in enumerate(leaves) if not spec.dtypes]
     choices = [*itertools.combinations(free, 1), *itertools.combinations(free[:4], 2)]
+    refusals = []
     for chosen, dtype in [((), None), *itertools.product(choices, (tf.int32, tf.bool))]:
-        typed = [Spec(s.shape, dtype=dtype) if at in chosen else s for at, s in enumerate(leaves)]
+        typed = [_input(*one, dtype if at in chosen else None) for at, one in enumerate(leaves)]
         try:
-            return verify(call, *tf.nest.pack_sequence_as(specs, typed), batch=batch)
+            return verify(call, *tf.nest.pack_sequence_as([*examples.values()], typed), batch=batch)
         except SilencingError:
             raise
         except Exception as error:
-            refusal = refusal or error
-    assert refusal
-    return refusal
+            refusals.append(error)
+    return refusals[0]
 
 
-def _example(node: Node, run_length: int) -> Any:
+def _input(name: str, spec: Spec, dtype: Any) -> Any:
+    """A dense input is called after its parameter, so that findings can name it."""
+    spec = Spec(spec.shape, dtype=dtype or spec.dtypes)
+    if any(isinstance(axis, Ragged) for axis in spec.pattern.axes):
+        return spec
+    return tf.TensorSpec.from_spec(inputs.tensor_spec(spec), name)
+
+
+def _example(node: Node, run_length: int, known: Mapping[str, Any]) -> Any:
     """The most general value that fits. It names no axis: the function's own contract does that."""
     match node:
         case Spec():
-            shape = " ".join(_axis(axis, run_length) for axis in node.pattern.axes)
+            shape = " ".join(_axis(axis, run_length, known) for axis in node.pattern.axes)
             return Spec(shape, dtype=node.dtypes)
         case Optional(inner):
-            return _example(inner, run_length)
+            return _example(inner, run_length, known)
         case Each(inner):
-            return [_example(inner, run_length)] * 2
+            return [_example(inner, run_length, known)] * 2
         case Items(items):
-            return tuple(_example(item, run_length) for item in items)
+            return tuple(_example(item, run_length, known) for item in items)
         case Fields(fields):
-            return {key: _example(item, run_length) for key, item in fields}
+            return {key: _example(item, run_length, known) for key, item in fields}
     raise _Skipped("its contract does not describe each argument in full")
 
 
-def _axis(axis: Axis, run_length: int) -> str:
+def _axis(axis: Axis, run_length: int, known: Mapping[str, Any]) -> str:
     match axis:
         case Exactly(size=Number(size)):
             return str(size)
+        case Exactly(size=Reference() as reference) if reference.argument in known:
+            with contextlib.suppress(AttributeError, LookupError, TypeError):  # set only by `build`
+                return str(operator.index(references.read(reference, known[reference.argument])))
         case Ragged():
             return str(axis.span)
         case Run(target=Reference()):

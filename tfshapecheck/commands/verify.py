@@ -47,6 +47,7 @@ def verify(options: argparse.Namespace) -> int:
     """Find shape bugs with no data. This imports each .py file, and so runs its top level."""
     importing.quieten_tensorflow()
     paths = list(dict.fromkeys(one for path in options.paths for one in _found(Path(path))))
+    paths.sort(key=lambda path: path.suffix == ".keras")  # after the code of their layers
     results = []
     with output.opened(options, sys.stdout, options.paths) as printer, sources.Importer() as files:
         notes = output.Printer("github" if printer.format == "github" else "full", sys.stderr)
@@ -64,8 +65,9 @@ def verify(options: argparse.Namespace) -> int:
 
 def _found(path: Path) -> list[Path]:
     """What there is to verify in a folder, at any depth. Anything else stands for itself."""
-    found = []
-    for folder, folders, names in os.walk(path):
+    found: list[Path] = []
+    walk = os.walk(path, onerror=lambda error: found.append(Path(error.filename)))
+    for folder, folders, names in walk:
         if is_export := bool({"saved_model.pb", "saved_model.pbtxt"} & set(names)):
             found.append(Path(folder))
         is_foreign = is_export or "pyvenv.cfg" in names or "conda-meta" in folders

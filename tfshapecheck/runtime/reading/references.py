@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import tensorflow as tf
@@ -40,6 +41,11 @@ def follow(
             problem = f"{reference.key} cannot be read: {error}"
             raise spec_error(problem, reference.span, advice) from None
     return NamedValue(value, reference.key, source)
+
+
+def read(reference: Reference, argument: Any) -> Any:
+    """The same path in a plain object, outside any check."""
+    return functools.reduce(_step, reference.path, argument)
 
 
 def _key(step: Step) -> Any:
