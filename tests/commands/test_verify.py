@@ -1,5 +1,6 @@
 """`tfshapecheck verify` on source files, folders and Keras files."""
 
+import importlib
 import json
 import re
 import runpy
@@ -146,6 +147,18 @@ def test_packages_and_files_of_one_name(command, write):
     assert out.endswith("tfshapecheck: 4 errors in 5 functions; 1 skipped\n")
     assert err.splitlines()[::8] == ["[1/9] pack/__init__.py", "[9/9] c/v1.2.py"]
     assert (sys.path, {"pack", "sizes", "model"} & sys.modules.keys()) == (before, set())
+
+
+def test_a_library_is_never_imported_twice(command, write, tmp_path, monkeypatch):
+    write("site-packages/once/__init__.py", "print('imported')")
+    write("lib/early/__init__.py", "")
+    write("lib/early/late.py", "print('imported')")
+    write("a.py", "import once, early.late")
+    for folder in ("site-packages", "lib"):
+        monkeypatch.syspath_prepend(tmp_path / folder)
+    importlib.import_module("early")
+    status, _, err = command("verify", "site-packages/once", "lib/early", "a.py")
+    assert (status, err.count("imported")) == (0, 2)
 
 
 @pytest.mark.parametrize(

@@ -114,11 +114,13 @@ def main(options: argparse.Namespace) -> int:
     except (SpecError, OSError, CommandError, importing.NoTensorFlowError) as error:
         print(f"tfshapecheck {options.command}: {error}", file=sys.stderr)
         return getattr(error, "status", 1)
+    except KeyboardInterrupt:
+        return programs.INTERRUPTED
 
 
 def start() -> None:
     status = main(parse(sys.argv))
     if status == programs.INTERRUPTED:
-        sys.excepthook = lambda *_: None  # the program's own traceback has been shown
+        sys.excepthook = lambda *_: None  # all has been said
         raise KeyboardInterrupt  # so Python ends by the signal, and a shell's loop stops too
     sys.exit(status)

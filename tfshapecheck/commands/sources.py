@@ -67,11 +67,16 @@ def _module(name: str, path: Path) -> ModuleType:
 
 
 def _forget(root: Path, before: set[str]) -> None:
-    """Drops the modules that were found in `root`. An environment below it keeps its own."""
-    for name in set(sys.modules) - before:
-        spec, top = getattr(sys.modules[name], "__spec__", None), name.partition(".")[0]
-        homes = spec and [spec.origin or "", *(spec.submodule_search_locations or ())]
-        if any(
-            Path(one).parent == root or Path(one).is_relative_to(root / top) for one in homes or ()
-        ):
-            del sys.modules[name]
+    """Drops the packages that came from `root`. Installed ones stay: many cannot load twice."""
+
+    def is_from_root(name: str) -> bool:
+        spec = getattr(sys.modules[name], "__spec__", None)
+        homes = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
+        return any(Path(one).parent == root for one in homes)
+
+    if root.name not in ("site-packages", "dist-packages"):
+        new = set(sys.modules) - before
+        packages = {name for name in new if "." not in name and is_from_root(name)}
+        for name in new:
+            if name.partition(".")[0] in packages:
+                del sys.modules[name]
