@@ -45,6 +45,7 @@ class Source:
     location: Location | None = None
     label: str | None = None
     input_rank: int = 0  # of the input that has it; 0 if an op has made it
+    position: int = 0  # among the axes of that input
     batch: Batch = Batch.NO
     unit: Unit = Unit.ASKED
     is_guess: bool = False  # a plain number that only equals the size of the labelled axis
@@ -89,6 +90,7 @@ class Hints(NamedTuple):
     axes: tuple[Axis, ...] = ()
     roots: frozenset[int] = frozenset()  # the inputs whose values it depends on
     made_by: str | None = None  # the type of the last op that did more than move elements
+    stem: object = None  # shared by tensors that hold the same elements
     is_summary: bool = False  # it stems from a reduction or a contraction
     notes: tuple[Any, ...] = ()  # suspicions that wait for a later op; each kind has its own types
 

@@ -9,8 +9,10 @@ from tfshapecheck.analysis.findings import coincidence, pinned
 from tfshapecheck.analysis.judging import Judge
 from tfshapecheck.analysis.report import Finding, Requirement, title
 from tfshapecheck.analysis.roles import Role
-from tfshapecheck.analysis.steps import Step
+from tfshapecheck.analysis.steps import BROADCASTS, Step
 from tfshapecheck.core.matching.constraints import Constraint
+from tfshapecheck.core.sizes import polynomials as poly
+from tfshapecheck.core.sizes import terms
 from tfshapecheck.core.sizes.atoms import Origin
 from tfshapecheck.core.sizes.terms import Term
 from tfshapecheck.inference.control_flow import condition_of
@@ -62,6 +64,8 @@ class Demands:
             message = f"XLA cannot check {title(node)}, where a size depends on data"
             judge.report(Finding.at(node, "not-enforced", message))
         self._require(node, condition)
+        if step.rule in BROADCASTS:
+            _suppose_alike(step)
         return True
 
     def _require(self, node: Node, condition: Term) -> None:
@@ -84,6 +88,19 @@ class Demands:
             if text or entry.condition not in self.requires:
                 self.requires[key if text else entry.condition] = entry
         judge.facts.assume(condition)
+
+
+def _suppose_alike(step: Step) -> None:
+    """Axis 1 of the tokens and axis 1 of their mask may broadcast, but surely are one size."""
+    for pair in step.flow.meetings:
+        a, b = (step.axis(slot)[0] for slot in pair)
+        x, y = a.source, b.source
+        if x and y and x.input_rank and y.input_rank and x.position == y.position:
+            are_whole = all(
+                poly.as_atom(one.size) is not None and one.size == one.whole for one in (a, b)
+            )
+            if are_whole and not (x.is_named or y.is_named or x is y):
+                step.judge.facts.assume(terms.eq(a.size, b.size))
 
 
 def _at_its_cause(step: Step, finding: Finding) -> Finding:

@@ -84,8 +84,13 @@ class Inspection:
 
 
 def _unseen(stream: Stream, function: Function, is_batched: bool) -> list[Value]:
-    """A variable is no input."""
-    own = [node for node in function.arguments if node.outputs[0].element is not Element.HANDLE]
+    """A variable, or a constant that the function has captured, is no input."""
+    captures = set(function.captures)
+    own = [
+        node
+        for node in function.arguments
+        if node not in captures and node.outputs[0].element is not Element.HANDLE
+    ]
     found = stream.inputs([(node.outputs[0], node.name) for node in own], is_batched)
     values = dict(zip(own, found, strict=True))
     return [values.get(node) or stream.parameter(node.outputs[0]) for node in function.arguments]

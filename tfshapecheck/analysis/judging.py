@@ -117,10 +117,12 @@ class Judge:
             found = [one for own, one in self._axes if self.facts.canonical(own) == size]
             return max(found, key=lambda one: one.batch, default=None)
         found = [one for own, one in self._axes if own == size]
-        if not found or (found[1:] and not all(one.batch for one in found)):
+        if not found:
             return None
+        if found[1:] and not all(one.batch for one in found):
+            return Source("a plain number", is_guess=True)
         return Source(
-            f"the size of {found[0].maker}, it seems", label=found[0].label, is_guess=True
+            f"the size of {found[0].maker}, it seems", None, found[0].label, is_guess=True
         )
 
     def text(self, value: Value, naming: Naming | None = None, shows_batch: bool = True) -> str:

@@ -9,8 +9,11 @@ from typing import NamedTuple
 
 from tfshapecheck.analysis.axes import Axis, Factor, factors, plain
 from tfshapecheck.core.sizes import polynomials as poly
+from tfshapecheck.core.sizes import terms
 from tfshapecheck.core.sizes.algebra import Algebra
 from tfshapecheck.core.sizes.terms import Size
+
+_MOST_FACTORS = 8
 
 
 class Group(NamedTuple):
@@ -23,6 +26,7 @@ class Group(NamedTuple):
 
 def groups(algebra: Algebra, axes: Sequence[Axis], shape: Sequence[Size]) -> list[Group]:
     """Axes of size 1 are left out."""
+    algebra = _dividing_evenly(algebra, shape)
     old = [
         one._replace(size=algebra.canonical(one.size), whole=algebra.canonical(one.whole))
         for one in factors(axes)
@@ -39,6 +43,13 @@ def groups(algebra: Algebra, axes: Sequence[Axis], shape: Sequence[Size]) -> lis
         Group(old[i:k], new[j:m], list(_dealt(old[i:k], new[j:m])))
         for (i, j), (k, m) in itertools.pairwise([*cuts, (len(old), len(new))])
     ]
+
+
+def _dividing_evenly(algebra: Algebra, shape: Sequence[Size]) -> Algebra:
+    """Whoever splits `h` into `h // 2` and 2 has an even `h`."""
+    atoms = algebra.atoms.factors(tuple(map(algebra.canonical, shape)))
+    exact = [terms.eq(terms.mod(*one.args), 0) for one in atoms if one.op == "div"]
+    return algebra.given(terms.all_of(exact)) if exact else algebra
 
 
 def product(sizes: Sequence[Size]) -> Size:
@@ -93,6 +104,3 @@ def _fused(parts: Sequence[Factor], size: Size) -> Axis:
         else:
             found.append(part)
     return tuple(found) if len(found) <= _MOST_FACTORS else plain(size)
-
-
-_MOST_FACTORS = 8

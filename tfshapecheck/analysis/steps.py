@@ -26,7 +26,16 @@ from tfshapecheck.analysis.flows import Descent, Flow, Slot
 from tfshapecheck.analysis.report import Finding, title
 from tfshapecheck.core.sizes.terms import Size, Term
 from tfshapecheck.inference.graphs import Node
-from tfshapecheck.rules import einsum, elementwise, kernels, layout, linalg, reductions, slicing
+from tfshapecheck.rules import (
+    einsum,
+    elementwise,
+    indexing,
+    kernels,
+    layout,
+    linalg,
+    reductions,
+    slicing,
+)
 from tfshapecheck.rules.calls import Call, Value
 from tfshapecheck.rules.registry import RAW_OPS
 
@@ -134,12 +143,23 @@ class Step:
             axes = list(map(self._descended, descents or (), shape))
         axes = axes if len(axes) == len(shape) else [None] * len(shape)
         first = self.operands[0] if self.operands else Hints()
+        is_shifted = (
+            first.made_by == "Range"
+            and self.node.type in ("AddV2", "Sub")
+            and not self.operands[1].axes
+        )
+        is_same = self.is_move and (self.rule not in SLICES or self._keeps_all(shape))
         return Hints(
             tuple(map(self._completed, axes, shape)),
             self.roots,
-            first.made_by if self.is_move else self.node.type,
+            first.made_by if self.is_move or is_shifted else self.node.type,
+            first.stem if is_same else object(),
             self.rule in (*CONTRACTIONS, *REDUCTIONS) or any(o.is_summary for o in self.operands),
         )
+
+    def _keeps_all(self, shape: Sequence[Size]) -> bool:
+        old = self.inputs[0].shape or ()
+        return [size for size in old if size != 1] == [size for size in shape if size != 1]
 
     def _descended(self, descent: Descent, size: Size) -> Axis | None:
         if not descent.slots:
@@ -222,7 +242,7 @@ class Step:
             elif unit is Unit.ASKED and self.roots and self.is_in_a_keras_layer:
                 unit = Unit.LIBRARY
             return plain(1, self._source(unit) if self.roots else None)
-        is_guessed = self.rule in _SIZED
+        is_guessed = self.rule in (*_SIZED, *ELEMENTWISE, indexing.gather)
         source = self.judge.source_of(size) if is_guessed or isinstance(size, Term) else None
         return plain(size, source or (self._source() if self.roots else None))
 

@@ -77,14 +77,14 @@ class Stream(Judge):
                     else self.facts.atoms.fresh()
                 )
                 is_column = axis == len(shape) - 1 and static.element is not Element.INTEGER
-                source = Source(f"axis {axis} of {label}", at, f"{label}[{axis}]", len(shape))
+                source = Source(f"axis {axis} of {label}", at, f"{label}[{axis}]", len(shape), axis)
                 source.unit = Unit.COLUMN if is_column and axis else Unit.INCIDENTAL
                 is_batch = source.label == self.batch
                 source.batch = Batch.DECLARED if is_batch else Batch.NO if axis else batch
                 self.introduce(size, source)
                 sizes.append(size)
                 found.append(axes.plain(size, source))
-            hints = Hints(tuple(found), frozenset([next(self._roots)]))
+            hints = Hints(tuple(found), frozenset([next(self._roots)]), stem=object())
             value = Value(None if static.shape is None else tuple(sizes), hints=hints)
             values.append(self.facts.completed(value, static))
         return values

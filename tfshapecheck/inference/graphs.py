@@ -60,6 +60,11 @@ class Function(abc.ABC):
     def find(self, name: str) -> Node | None:
         """The node that had this name when the function was traced."""
 
+    @property
+    def captures(self) -> Sequence[Node]:
+        """The arguments that stand for tensors from outside, as far as that is known."""
+        return ()
+
     @functools.cached_property
     def nodes(self) -> list[Node]:
         """In the order of their making, unless an edge that was added later forbids it."""

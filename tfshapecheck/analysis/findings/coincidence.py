@@ -9,6 +9,7 @@ from tfshapecheck.analysis.axes import Batch, Factor, factors, is_flat, is_unit
 from tfshapecheck.analysis.flows import Slot
 from tfshapecheck.analysis.report import ERROR, WARNING
 from tfshapecheck.analysis.steps import BROADCASTS, CONTRACTIONS, Step
+from tfshapecheck.core.sizes.terms import Term
 
 FIX = "Add the missing axis with [:, None] or keepdims=True, or transpose an operand."
 
@@ -40,6 +41,9 @@ def _crosses(step: Step, slot: Slot, other: Slot) -> bool:
         return any(step.are_kin(own, one) for one in step.axis(at))
 
     if has_it(other) or any(one.source and one.source.is_guess for one in stranger):
+        return False
+    size = step.judge.facts.canonical(own.size)
+    if isinstance(size, Term) and size == stranger[0].size:  # it was built to this size
         return False
     twins = [(other[0], at) for at in range(len(step.operands[other[0]].axes))]
     twins = [one for one in twins if has_it(one) and not is_unit(step.axis(one))]

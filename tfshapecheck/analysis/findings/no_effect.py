@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from tfshapecheck.analysis.axes import Axis, Mark, Unit, is_flat, is_unit
+from tfshapecheck.analysis.axes import Axis, Hints, Mark, Unit, factors, is_flat, is_unit
 from tfshapecheck.analysis.report import Finding, title
-from tfshapecheck.analysis.steps import ELEMENTWISE, Step
+from tfshapecheck.analysis.steps import CONTRACTIONS, ELEMENTWISE, Step
 from tfshapecheck.core.report import Location
 from tfshapecheck.rules import kernels, nn, reductions
 
 SOFTMAXES = (nn.softmax, kernels.cross_entropy, kernels.sparse_cross_entropy)
 _SUMS = ("Add", "AddV2", "Sub")
+_PAIRWISE = ("Sub", "Less", "LessEqual", "Greater", "GreaterEqual", "Equal")
 _SELECTS = ("Select", "SelectV2")
 
 
@@ -25,6 +26,11 @@ class Statistic(NamedTuple):
 def look(step: Step) -> None:
     if step.rule in SOFTMAXES and step.operands[0].axes:
         _softmax(step, step.operands[0].axes[-1])
+        if step.node.type == "Softmax":
+            *others, last = step.results[0].axes
+            mark = Mark(True, step.node.line, step.subject)
+            last = tuple(one._replace(mark=mark) for one in last)
+            step.results[0] = step.results[0]._replace(axes=(*others, last))
     elif step.rule is reductions.arg_extreme and _uses_up_only_units(step):
         message = f"{step.subject} is over an axis that is always 1: the result is all zeros"
         step.report("no-effect", message, "Choose another axis, or compare with a threshold.")
@@ -40,6 +46,9 @@ def look(step: Step) -> None:
         if note := step.note(Statistic):
             _normalized(step, note)
         _added(step)
+        _compared_positions(step)
+    elif step.rule in CONTRACTIONS:
+        _weighted(step)
 
 
 def _is_always_one(axis: Axis) -> bool:
@@ -69,6 +78,46 @@ def _softmax(step: Step, axis: Axis) -> None:
         step.judge.report_once(Finding("no-effect", message, mark.location, details, fix))
 
 
+def _weighted(step: Step) -> None:
+    """Weights that add up to 1 along one axis, in a weighted sum along another."""
+    used_up = [slot for slot in step.flow.used_up if not is_unit(step.axis(slot))]
+    for index, operand in enumerate(step.operands):
+        marks = {at: axis[0].mark for at, axis in enumerate(operand.axes) if not is_unit(axis)}
+        marks = {at: mark for at, mark in marks.items() if mark and mark.is_softmax}
+        summed = [step.axis(slot) for slot in used_up if slot[0] == index]
+        if not marks or not summed or any((index, at) in used_up for at in marks):
+            continue
+        at, mark = next(iter(marks.items()))
+        # Soft clusters are weighed along one axis and pooled along another, and mean it.
+        is_attention = any(step.are_kin(operand.axes[at][0], axis[0]) for axis in summed)
+        is_attention |= sum(axis[0].is_input for axis in operand.axes[1:]) > 1
+        if mark and is_attention and step.operands[index - 1].roots:
+            message = f"{mark.text} is over another axis than the weighted sum that follows"
+            details = (f"the sum is {step.subject}{_at(step.node.line)}",)
+            fix = "Take the softmax over the keys' axis, which is the one that is summed."
+            step.judge.report_once(Finding("no-effect", message, mark.location, details, fix))
+
+
+def _compared_positions(step: Step) -> None:
+    """`i[:, None] >= j[None, :]`, with both new axes on one side, has no pairs to compare."""
+    if len(step.operands) != 2 or len(axes := step.results[0].axes) < 2:
+        return
+    a, b = step.operands
+    varying = [sum(not is_flat(axis) for axis in one) for one in (a.axes, b.axes, axes)]
+    are_positions = a.made_by == b.made_by == "Range" and not step.roots and varying == [1, 1, 1]
+    # One tensor is given a new axis twice, in two ops, and it is the same axis.
+    is_itself = a.stem is b.stem is not None and step.inputs[0].shape == step.inputs[1].shape
+    is_itself = (
+        is_itself and any(map(is_unit, a.axes)) and (a.axes != b.axes or step.node.type == "Sub")
+    )
+    is_itself = is_itself and list(factors(a.axes)) == list(factors(b.axes)) and varying[0] < 3
+    if (are_positions and step.node.type in _PAIRWISE) or (
+        is_itself and step.node.type in (*_PAIRWISE, "Mul", "LogicalAnd")
+    ):
+        message = f"{step.subject} pairs each position with itself alone"
+        step.report("no-effect", message, "Add the new axis on the other side of one operand.")
+
+
 def _at(location: Location | None) -> str:
     return f", at {location}" if location else ""
 
@@ -84,26 +133,37 @@ def _normalized(step: Step, note: Statistic) -> None:
         step.judge.report_once(note.finding)
 
 
+def _is_a_mask(term: Hints) -> bool:
+    """It differs between examples or positions, and is no statistic, such as a maximum."""
+    varying = [one for one in factors(term.axes) if not one.is_constant]
+    return not term.is_summary and any(one.source for one in varying)
+
+
 def _added(step: Step) -> None:
     """Marks each axis along which an added mask is constant, and hands such marks on."""
     kind, descents = step.node.type, step.flow.outputs and step.flow.outputs[0]
     is_scaled = kind in ("Mul", "RealDiv") and sum(bool(one.axes) for one in step.operands) == 1
-    if not descents or not (is_scaled or kind in _SUMS or kind in _SELECTS):
+    # Weights stay weights through a dropout, or a mask on the heads.
+    keeps_weights = kind == "Mul" or kind in _SELECTS or is_scaled
+    if not descents or not (keeps_weights or kind in _SUMS):
         return
-    terms = step.operands[:1] if kind in _SELECTS else [] if is_scaled else step.operands
-    masks = [
-        index
-        for index, one in enumerate(terms)
-        if one.roots and not one.is_summary and not all(map(is_flat, one.axes))
-    ]
+    terms = step.operands[:1] if kind in _SELECTS else step.operands if kind in _SUMS else []
+    masks = [index for index, one in enumerate(terms) if _is_a_mask(one)]
     axes = list(step.results[0].axes)
     for at, (descent, axis) in enumerate(zip(descents, axes, strict=False)):
         met = {index: step.axis((index, place)) for index, place in descent.slots}
-        marks = [one[0].mark for one in met.values() if one[0].mark and not one[0].mark.is_softmax]
+        marks = [
+            mark
+            for mark in (one[0].mark for one in met.values())
+            if mark and (keeps_weights if mark.is_softmax else kind != "Mul" or is_scaled)
+        ]
         for index in masks if not marks and not is_flat(axis) else ():
             own = met.get(index)
-            # Keras masks the queries too, and means it.
-            if own and is_flat(own) and own[0].unit not in (Unit.LIBRARY, Unit.INCIDENTAL):
+            if own is None:
+                is_constant = sum(not is_flat(one) for one in terms[index].axes) > 1
+            else:  # Keras masks the queries too, and means it
+                is_constant = is_flat(own) and own[0].unit not in (Unit.LIBRARY, Unit.INCIDENTAL)
+            if is_constant:
                 text = f"the {step.judge.text(step.inputs[index])} in {title(step.node)}"
                 marks.append(Mark(False, step.node.line, text))
         if marks:

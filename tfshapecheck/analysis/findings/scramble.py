@@ -11,7 +11,7 @@ from tfshapecheck.analysis.report import ERROR, WARNING, Finding
 from tfshapecheck.analysis.steps import SLICES, Step
 from tfshapecheck.core.sizes import polynomials as poly
 from tfshapecheck.core.sizes.terms import Size, Term
-from tfshapecheck.rules import layout
+from tfshapecheck.rules import elementwise, layout
 
 
 class Scrambled(NamedTuple):
@@ -23,13 +23,19 @@ class Scrambled(NamedTuple):
 
 def look(step: Step) -> None:
     if note := step.note(Scrambled):
-        is_undone = step.rule is layout.reshape and step.outputs[0].shape == note.shape
-        if not (is_undone or _cuts_rows(step)):
+        shapes = [list(map(step.judge.facts.canonical, one or ())) for one in (step.outputs[0].shape, note.shape)]
+        is_undone = step.rule is layout.reshape and shapes[0] == shapes[1]
+        if step.rule is elementwise.unary:
+            step.add_note(note)
+        elif not (is_undone or _cuts_rows(step)):
             step.judge.report_once(note.at_the_end)
     elif step.rule is layout.reshape:
         for group in step.groups:
-            if len(group.factors) > 1 and len(group.sizes) > 1:
+            is_understood = _size(tuple(group.factors)) == product(group.sizes)
+            if is_understood and len(group.factors) > 1 and len(group.sizes) > 1:
                 _reshaped(step, group)
+            for axis in filter(None, group.axes):
+                _merged(step, axis)
     for first, second in step.flow.meetings:
         a, b = step.axis(first), step.axis(second)
         if len(a) > 1 or len(b) > 1:
@@ -43,16 +49,14 @@ def _cuts_rows(step: Step) -> bool:
 
 def _reshaped(step: Step, group: Group) -> None:
     judge, is_uneven = step.judge, None in group.axes
-    inputs = [one for one in group.factors if one.is_input and one.size == one.whole]
-    moved = [one for one in inputs if one.size in group.sizes]
+    moved = _moved(step, group)
     fix = "Reshape only to split or merge neighbouring axes, and move axes with tf.transpose."
-    if moved:
-        # Numbers may be equal by chance, as when 8 steps of 4 are stacked into 4 steps of 8.
-        is_sure = is_uneven or any(isinstance(one.size, Term) for one in moved)
-        name = judge.axis_text(moved[:1], True)  # type: ignore[arg-type]
+    is_sure = any(isinstance(_size(one), Term) or (is_uneven and len(one) == 1) for one in moved)
+    if is_sure or (moved and not _is_by_chance(step, group, moved)):
+        name = judge.axis_text(moved[0], True)
         said = f"moves the size of {name}, but not its data: a transpose was meant"
     elif is_uneven and group.factors[0].batch and _spills(group):
-        is_sure, said = False, "cuts each example into rows that follow none of its axes"
+        said = "cuts each example into rows that follow none of its axes"
         fix = "Keep the batch as it is, and write -1 for the size of the rest."
     else:
         return
@@ -71,6 +75,49 @@ def _reshaped(step: Step, group: Group) -> None:
     step.results[0] = result._replace(axes=tuple(axes))
 
 
+def _size(axis: Axis) -> Size:
+    return product([one.size for one in axis])
+
+
+def _moved(step: Step, group: Group) -> list[Axis]:
+    """What counts something in the inputs, and has its size turn up in another place."""
+    canonical, sources = step.judge.facts.canonical, {one.source for one in group.factors}
+    found: list[Axis] = [(one,) for one in group.factors if one.is_input and one.size == one.whole]
+    for axis in step.operands[0].axes:  # such as the pixels of a window
+        if all(one.is_input and one.source in sources for one in axis) and _is_within(axis, group):
+            found.append(tuple(one._replace(size=canonical(one.size)) for one in axis))
+    return [axis for axis in found if _size(axis) in group.sizes]
+
+
+def _is_within(axis: Axis, group: Group) -> bool:
+    parts = {(one.source, one.stride) for one in group.factors}
+    return all((one.source, one.stride) in parts for one in axis)
+
+
+def _is_by_chance(step: Step, group: Group, moved: list[Axis]) -> bool:
+    """Whether a number is just the size of a new part, and only happens to equal an old one."""
+    if None in group.axes or any(one.batch for axis in moved for one in axis):
+        return False
+    if sum(_is_within(axis, group) for axis in step.operands[0].axes) < 2:
+        return True  # an axis that is flat already is cut into frames
+    # The boxes of a detector are split off its channels, while its rows and columns merge.
+    is_last = {_size(one) for one in moved} == {group.sizes[-1]}
+    return is_last and len(group.axes[-1] or ()) == 1 and group.factors[-1].size not in group.sizes
+
+
+def _merged(step: Step, axis: Axis) -> None:
+    """Heads are split off one projection, and put together again with the parts of another."""
+    if len(axis) != 2 or axis in step.operands[0].axes:
+        return
+    outer, inner = axis
+    is_reversed = outer.stride == 1 and inner.stride == outer.size and outer.whole == inner.whole
+    if is_reversed and outer.source is not inner.source and _size(axis) == outer.whole:
+        text = step.judge.naming().text
+        order = f"{text(inner.size)}*{text(outer.size)} as {text(outer.size)}*{text(inner.size)}"
+        message = f"{step.subject} merges what was split into {order}"
+        step.report("scramble", message, "Transpose the parts back into their order.", WARNING)
+
+
 def _spills(group: Group) -> bool:
     """Whether the rows are a multiple of the batch, and all else is a number."""
     rows, rest, _ = poly.cancelled(group.sizes[0], group.factors[0].size)
@@ -82,6 +129,9 @@ def _met(step: Step, a: Axis, b: Axis) -> None:
     canonical = step.judge.facts.canonical
     if all(len({one.source for one in axis}) == 1 for axis in (a, b)):
         return  # one axis is shuffled within itself, as channels are
+    lengths = [_size(tuple(one for one in axis if not one.batch)) for axis in (a, b)]
+    if canonical(_size(a)) != canonical(_size(b)) and canonical(lengths[0]) != canonical(lengths[1]):
+        return
     for (i, x), (j, y) in itertools.product(enumerate(a), enumerate(b)):
         if (
             x.is_constant

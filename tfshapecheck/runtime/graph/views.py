@@ -98,6 +98,10 @@ class LiveFunction(protos.Recorded):
     def arguments(self) -> Sequence[Node]:  # type: ignore[override]
         return [self.node(tensor.op) for tensor in self.graph.inputs]
 
+    @property
+    def captures(self) -> Sequence[Node]:
+        return [self.node(tensor.op) for tensor in self.graph.internal_captures]
+
     @functools.cached_property
     def results(self) -> Sequence[Tensor]:  # type: ignore[override]
         return list(map(self.tensor, self.graph.outputs))
