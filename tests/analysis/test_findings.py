@@ -107,6 +107,7 @@ VALID = {
         lambda y, x, n: tf.nn.ctc_loss(y, x, n, n, logits_time_major=False),
         *(sc.Spec("b s", dtype=tf.int32), "b t 5", sc.Spec("b", dtype=tf.int32)),
     ),
+    "one row of labels": (tf.nn.softmax_cross_entropy_with_logits, "1 5", "b 5"),
     "checked ops": (lambda x, y: sc.ops.matmul(x, y) + 1, "b d", "d e"),
 }
 

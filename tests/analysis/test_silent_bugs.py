@@ -175,6 +175,8 @@ def test_a_failure_is_traced_back_to_the_reshape_that_multiplied_the_rows():
 
 
 def test_a_finding_explains_itself():
-    text = sc.verify(BUGS["column_minus_vector"].function, "b 6", "6 1", "b", True).findings[0].text()
+    text = (
+        sc.verify(BUGS["column_minus_vector"].function, "b 6", "6 1", "b", True).findings[0].text()
+    )
     for part in ("Sub of (b, 1) and (b,)", "x @ w - ", "b comes from axis 0 of", "tf.squeeze"):
         assert part in text

@@ -49,12 +49,12 @@ class Application:
             judge.places[self._frame.function] = check
         result = evaluated(self._frame, record, scope.knowledge, is_enforced=True)
         bound = dataclasses.replace(scope, knowledge=result.knowledge)
-        for constraint in result.constraints:
-            self._settle(constraint, bound if record.kind is Kind.RESULT else scope)
         places = {row.name: self._frame.find(row.tensor) for row in record.rows}
         values = {name: place[0].value(place[1]) for name, place in places.items() if place}
         rows = [(row, values[row.name]) for row in result.rows if row.name in values]
         bound = named_axes.bound(judge, record, bound, rows)
+        for constraint in result.constraints:
+            self._settle(constraint, bound if record.kind is Kind.RESULT else scope)
         for name, size in bound.names.items():
             judge.labels.declare(judge.facts.canonical(size), name)
         clauses = list(self._clauses(bound, result.rows))

@@ -24,7 +24,7 @@ class Demands:
     def __init__(self, judge: Judge) -> None:
         self.requires: dict[object, Requirement] = {}
         self._judge = judge
-        self._allowed: dict[int, frozenset[int]] = {}  # by symbol
+        self._allowed: dict[int, tuple[frozenset[int], list[str]]] = {}  # by symbol, and in words
 
     def hold(self, step: Step, call: Call, is_guarded: bool) -> bool:
         """Whether none of them is a finding."""
@@ -75,18 +75,18 @@ class Demands:
                 continue
             key, text = requirements.subject(atoms, part), None
             if key is not None:
-                # One line tells all that is asked of a size, and names the op that asks most.
                 values = requirements.allowed(atoms, part)
-                if key in self._allowed and self._allowed[key] <= values:
+                before, said = self._allowed.get(key, (None, []))
+                if before is not None and before <= values:
                     continue
-                values &= self._allowed.get(key, values)
-                if text := requirements.of_values(judge.labels.get(key, "?"), values):
-                    self._allowed[key] = values
-            entry = Requirement(
-                text or requirements.sentence(judge.naming(), part), node.line, node.type
-            )
-            if text or entry.condition not in self.requires:
-                self.requires[key if text else entry.condition] = entry
+                self._allowed[key] = values & (before or values), said
+                text = requirements.of_values(judge.labels.get(key, "?"), self._allowed[key][0])
+                while text and said:  # one line tells all that is asked of this size
+                    self.requires.pop(said.pop(), None)
+            text = text or requirements.sentence(judge.naming(), part)
+            self.requires.setdefault(text, Requirement(text, node.line, node.type))
+            if key is not None:
+                said.append(text)
         judge.facts.assume(condition)
 
 

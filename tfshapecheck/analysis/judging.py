@@ -148,19 +148,10 @@ class Judge:
         """Its factors in order. With `is_full`, each number that can shows whose size it is."""
         naming, texts = naming or self.naming(), []
         for source, size, whole, *_ in axis:
-            is_shown = (
-                source
-                and source.label
-                and isinstance(size, int)
-                and size == whole
-                and (
-                    is_full
-                    or source.is_named
-                    or self.labels_every_axis
-                    or (source.batch and shows_batch)
-                )
-            )
-            texts.append(f"{source.label}={size}" if source and is_shown else naming.text(size))
+            label = source.label if source and isinstance(size, int) and size == whole else None
+            if source and label and not (source.is_named or self.labels_every_axis):
+                label = "batch" if source.batch and shows_batch else label if is_full else None
+            texts.append(f"{label}={size}" if label else naming.text(size))
         if (
             not is_full
             and all(isinstance(one.size, int) for one in axis)
@@ -171,13 +162,15 @@ class Judge:
 
     def origins(self, values: Sequence[Value]) -> tuple[str, ...]:
         """Where each size in these tensors came from."""
-        naming, found = self.naming(), {}
+        naming = self.naming()
+        found: dict[object, str] = {}
         for factor in (f for value in values for axis in hints_of(value).axes for f in axis):
             if source := factor.source:
                 at = f", at {locations.place(source.location)}" if source.location else ""
                 size = self.axis_text((factor,), False, naming)
-                found[f"{size} comes from {source.maker}{at}"] = None
-        return tuple(found)
+                key = size if source.is_named or source.batch else (size, source.maker, at)
+                found.setdefault(key, f"{size} comes from {source.maker}{at}")
+        return tuple(found.values())
 
     def named_apart(self, a: Axis, b: Axis, own: Scope | None = None) -> Fault | None:
         """The fault in lining up two axes of fixed sizes, if a contract tells them apart."""
@@ -188,13 +181,13 @@ class Judge:
             first, second = scope.axes.get((x, a[0].size)), scope.axes.get((y, b[0].size))
             if first and second and not first & second and self._covers(scope, own):
                 order = list(scope.names)
-                return self._coincides(scope, *sorted([min(first), min(second)], key=order.index))
+                return self.coincidence(scope, *sorted([min(first), min(second)], key=order.index))
         return None
 
     def _covers(self, scope: Scope, own: Scope | None) -> bool:
         return (own and scope.first is own.first) or scope.covers(self.places.get(scope.function))
 
-    def _coincides(self, scope: Scope, first: str, second: str) -> Fault:
+    def coincidence(self, scope: Scope, first: str, second: str) -> Fault:
         key = scope.first.at, scope.first.subject, first, second
         reason = f"holds only when {first} = {second}"
         return Fault("coincidence", reason, self.naming([*self.scopes, scope]), key)
@@ -251,7 +244,7 @@ class Judge:
                 continue
             for (first, a), (second, b) in itertools.combinations(named, 2):
                 if algebra.given(terms.eq(a, b)).canonical(equality) is True:
-                    return self._coincides(scope, first, second)
+                    return self.coincidence(scope, first, second)
         return None
 
 

@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 
 from tfshapecheck.analysis.axes import Axis, Batch, hints_of, plain
 from tfshapecheck.analysis.findings import coincidence
-from tfshapecheck.analysis.judging import Judge, Scope
+from tfshapecheck.analysis.judging import Fault, Judge, Scope
 from tfshapecheck.analysis.report import Finding
 from tfshapecheck.core.matching.constraints import Row
 from tfshapecheck.core.matching.patterns import Exactly, Name, Run
+from tfshapecheck.core.sizes.atoms import Origin
 from tfshapecheck.inference.records import Record
 from tfshapecheck.rules.calls import Value
 
@@ -22,7 +23,12 @@ def bound(judge: Judge, record: Record, scope: Scope, rows: Sequence[tuple[Row, 
     named = [(row, value, *one) for row, value in rows for one in _named(row, value)]
     batch_names = (judge.batch,) if judge.batch else _BATCH_NAMES
     has_batch = any(name in batch_names for *_, name, _ in named)
-    known = dict(scope.axes)
+    known, origin = dict(scope.axes), judge.facts.atoms.origin
+    by_data = {
+        name
+        for *_, name, axis in named
+        if origin(judge.facts.canonical(axis[0].size)) is Origin.DATA
+    }
     for row, value, at, name, axis in named:
         source, size = axis[0].source, axis[0].size
         if len(axis) > 1 or source is None or not source.input_rank:
@@ -35,17 +41,25 @@ def bound(judge: Judge, record: Record, scope: Scope, rows: Sequence[tuple[Row, 
         # What `where` says of fixed sizes is settled while tracing, and may be that two are equal.
         if not isinstance(size, int) or size == 1 or record.where or name not in scope.names:
             continue
-        for (other, length), names in scope.axes.items():
-            if name in names and (fault := judge.named_apart(axis, plain(length, other), scope)):
-                said = f"{row.name} axis {at} is {source.label}, the contract says {name}"
-                message = f"{record.subject}: {said}: {fault.reason}"
-                details = judge.origins([value])
-                finding = Finding(fault.kind, message, record.location, details, coincidence.FIX)
-                judge.report(finding, fault.key)
+        if fault := _fault(judge, scope, name, axis, by_data):
+            said = f"{row.name} axis {at} is {source.label}, the contract says {name}"
+            message = f"{record.subject}: {said}: {fault.reason}"
+            details = judge.origins([value])
+            finding = Finding(fault.kind, message, record.location, details, coincidence.FIX)
+            judge.report(finding, fault.key)
         known[source, size] = known.get((source, size), frozenset()) | {name}
     for row, value in rows:
         _allow_squares(judge, row, value)
     return dataclasses.replace(scope, axes=known)
+
+
+def _fault(judge: Judge, scope: Scope, name: str, axis: Axis, by_data: set[str]) -> Fault | None:
+    """Whether an axis that has one name is now asked to have another."""
+    own = scope.axes.get((axis[0].source, axis[0].size))  # type: ignore[arg-type]
+    if own and name not in own and name in by_data:
+        return judge.coincidence(scope, min(own), name)
+    others = (plain(size, source) for (source, size), names in scope.axes.items() if name in names)
+    return next(filter(None, (judge.named_apart(axis, one, scope) for one in others)), None)
 
 
 def _named(row: Row, value: Value) -> Iterator[tuple[int, str, Axis]]:

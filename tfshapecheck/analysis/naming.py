@@ -41,7 +41,15 @@ class Naming:
         self, algebra: Algebra, labels: Labels, scopes: Iterable[Mapping[str, Size]]
     ) -> None:
         self._algebra, self._labels = algebra.at_least(ORDINARY), labels
-        self._names: dict[Size, str] = {}
+        # An input's size keeps its label when it turns out to be `4 * (h // 4)`.
+        self._names: dict[Size, str] = {
+            size: label
+            for number, label in labels.items()
+            if isinstance(size := self._algebra.canonical(poly.atom(number)), Term)
+            and poly.as_atom(size) is None
+            and len(size.args) == 1
+            and any(one.args for one in algebra.atoms.factors(size))
+        }
         for scope in scopes:
             own = {
                 self._algebra.canonical(size): name for name, size in reversed(list(scope.items()))

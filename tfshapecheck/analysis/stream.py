@@ -21,12 +21,14 @@ from tfshapecheck.analysis.judging import Judge, Scope
 from tfshapecheck.analysis.report import LineShape
 from tfshapecheck.analysis.steps import Step
 from tfshapecheck.core.report import Location
+from tfshapecheck.core.sizes import terms
 from tfshapecheck.core.sizes.terms import Term
 from tfshapecheck.inference.facts import Applied, Facts
 from tfshapecheck.inference.graphs import Node
 from tfshapecheck.inference.records import Record
+from tfshapecheck.rules import kernels
 from tfshapecheck.rules.calls import Element, Static, Value
-from tfshapecheck.rules.registry import IDENTITIES, SHAPE_READS
+from tfshapecheck.rules.registry import IDENTITIES, RAW_OPS, SHAPE_READS
 
 _KINDS = (scramble, self_broadcast, coincidence, no_effect, mixes_examples, squeeze)
 _UNSHOWN = ("Const", "Identity", "Placeholder", "ReadVariableOp")
@@ -116,6 +118,15 @@ class Stream(Judge):
             return outputs
         if squeeze.drops_every_unit(node):
             outputs, is_followed = squeeze.supposed(inputs, outputs), True
+        if call and RAW_OPS[node.type].rule is kernels.cross_entropy and outputs:
+            # TensorFlow's static shape overlooks that one row of labels broadcasts.
+            rows = terms.broadcast(call.shape(0), call.shape(1))
+            outputs = [
+                outputs[0]._replace(
+                    shape=rows[:1] if isinstance(rows, tuple) else outputs[0].shape
+                ),
+                *outputs[1:],
+            ]
         if not is_followed and not _undoes_a_broadcast(node):
             self.unfollowed[id(node)] = node.type
         has_demands = call and (call.need.failed or call.need.deferred)

@@ -9,6 +9,7 @@ from tfshapecheck.analysis.axes import Batch, Factor, factors, is_flat, is_unit
 from tfshapecheck.analysis.flows import Slot
 from tfshapecheck.analysis.report import ERROR, WARNING
 from tfshapecheck.analysis.steps import BROADCASTS, CONTRACTIONS, Step
+from tfshapecheck.core.sizes.atoms import Origin
 from tfshapecheck.core.sizes.terms import Term
 
 FIX = "Add the missing axis with [:, None] or keepdims=True, or transpose an operand."
@@ -42,8 +43,7 @@ def _crosses(step: Step, slot: Slot, other: Slot) -> bool:
 
     if has_it(other) or any(one.source and one.source.is_guess for one in stranger):
         return False
-    size = step.judge.facts.canonical(own.size)
-    if isinstance(size, Term) and size == stranger[0].size:  # it was built to this size
+    if _may_be_the_same(step, own, stranger[0]) or _is_a_placed_vector(step, own, slot):
         return False
     twins = [(other[0], at) for at in range(len(step.operands[other[0]].axes))]
     twins = [one for one in twins if has_it(one) and not is_unit(step.axis(one))]
@@ -60,6 +60,25 @@ def _crosses(step: Step, slot: Slot, other: Slot) -> bool:
     else:
         step.report("coincidence", f"{message}: it holds only while they are equal", FIX, WARNING)
     return True
+
+
+def _may_be_the_same(step: Step, own: Factor, stranger: Factor) -> bool:
+    facts = step.judge.facts
+    size = facts.canonical(stranger.size)
+    if isinstance(size, Term):  # it was built to this size, or to one that was not followed
+        is_equal = stranger.size == own.size or (
+            not stranger.is_input and size == facts.canonical(own.size) and step.rule in BROADCASTS
+        )
+        return is_equal or facts.atoms.origin(size) is not Origin.SHAPES
+    x, y = own.source, stranger.source
+    return bool(x and y and x.is_named and y.is_named and x.label == y.label)
+
+
+def _is_a_placed_vector(step: Step, own: Factor, slot: Slot) -> bool:
+    """A vector that is given new axes may be a scale that only has the batch's size."""
+    is_vector = own.source is not None and own.source.input_rank == 1
+    has_new_axes = any(map(is_unit, step.operands[slot[0]].axes))
+    return is_vector and has_new_axes and own.batch < Batch.DECLARED
 
 
 def _is_suspect(step: Step, own: Factor, stranger: Factor, slot: Slot, other: Slot) -> bool:

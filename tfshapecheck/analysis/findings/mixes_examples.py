@@ -70,7 +70,9 @@ def look(step: Step) -> None:
         )
         finding = step.finding("mixes-examples", f"{step.subject}: every example gets {what}", _FIX)
         operand = step.operands[0]._replace(notes=())
-        step.add_note(Pooled(finding, step.node.type, operand, others - kept, kept, batch, is_likely))
+        step.add_note(
+            Pooled(finding, step.node.type, operand, others - kept, kept, batch, is_likely)
+        )
 
 
 def _picks_an_example(step: Step, batch: Batch) -> bool:
@@ -129,9 +131,7 @@ def _is_suspect(step: Step, note: Pooled, examples: Hints) -> bool:
     rank, operand = len(list(factors(examples.axes))), note.operand
     if note.kept:  # the length of each feature, where that of each embedding was meant
         is_norm = note.op == "Sum" and operand.made_by in _SQUARES and operand.is_summary
-        return (
-            is_norm and not note.lost and note.is_likely and kind in ("RealDiv", "Mul")
-        )
+        return is_norm and not note.lost and note.is_likely and kind in ("RealDiv", "Mul")
     if rank == 2 and note.lost == 1 and note.op == "Mean" and kind == "Sub":
         return operand.stem is not examples.stem  # it is not the tensor's own mean
     # The axis is missing from a reduction that would have given one value for each example.

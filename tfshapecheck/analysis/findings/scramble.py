@@ -23,7 +23,10 @@ class Scrambled(NamedTuple):
 
 def look(step: Step) -> None:
     if note := step.note(Scrambled):
-        shapes = [list(map(step.judge.facts.canonical, one or ())) for one in (step.outputs[0].shape, note.shape)]
+        shapes = [
+            list(map(step.judge.facts.canonical, one or ()))
+            for one in (step.outputs[0].shape, note.shape)
+        ]
         is_undone = step.rule is layout.reshape and shapes[0] == shapes[1]
         if step.rule is elementwise.unary:
             step.add_note(note)
@@ -130,7 +133,9 @@ def _met(step: Step, a: Axis, b: Axis) -> None:
     if all(len({one.source for one in axis}) == 1 for axis in (a, b)):
         return  # one axis is shuffled within itself, as channels are
     lengths = [_size(tuple(one for one in axis if not one.batch)) for axis in (a, b)]
-    if canonical(_size(a)) != canonical(_size(b)) and canonical(lengths[0]) != canonical(lengths[1]):
+    if canonical(_size(a)) != canonical(_size(b)) and canonical(lengths[0]) != canonical(
+        lengths[1]
+    ):
         return
     for (i, x), (j, y) in itertools.product(enumerate(a), enumerate(b)):
         if (

@@ -68,8 +68,10 @@ def _are_alike(step: Step, a: Axis, b: Axis) -> bool:
 def _judge(step: Step, long: Hints, short: Hints, unit: Factor, own: Axis, other: Axis) -> None:
     judge, maker = step.judge, unit.source
     size = judge.facts.canonical(own[0].size)
-    result = judge.text(step.outputs[0]._replace(hints=step.results[0]))
-    message = f"{step.subject}: {judge.axis_text(own)} broadcasts against itself, to {result}"
+    result = judge.text(step.outputs[0]._replace(hints=step.results[0]), shows_batch=False)
+    is_unnamed_batch = own[0].source and own[0].batch and not own[0].source.is_named
+    name = "the batch" if is_unnamed_batch else judge.axis_text(own)
+    message = f"{step.subject}: {name} broadcasts against itself, to {result}"
     fix = "Drop the axis of size 1 with tf.squeeze, or give the other operand one with [..., None]."
     is_of_itself = long.roots == short.roots
     is_natural = unit.unit >= Unit.COLUMN and not (is_of_itself and unit.is_input)
