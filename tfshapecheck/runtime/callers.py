@@ -57,7 +57,10 @@ def is_users(file: str) -> bool:
         not file.startswith((paths["purelib"], paths["platlib"]))
     )
     generated = os.path.basename(file).startswith("__autograph_generated_file")
-    return not (in_standard_library or generated or file.startswith(_framework_folders()))
+    is_a_command = os.path.dirname(file) == paths["scripts"]  # such as pytest, or our own
+    return not (
+        in_standard_library or generated or is_a_command or file.startswith(_framework_folders())
+    )
 
 
 @functools.cache
