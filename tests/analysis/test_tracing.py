@@ -127,3 +127,13 @@ def test_a_training_step_is_followed():
     report = sc.verify(lambda x, y: model.train_step((x, y)), *specs)
     assert not report.findings, report
     assert not report.unknown_ops
+
+
+def test_an_input_is_called_by_its_key_or_its_parameter():
+    def joined(batch, extra):
+        return tf.concat([batch["mask"], batch["ids"], extra], 0)
+
+    spec = tf.TensorSpec([None])
+    for extra in (spec, "_"):
+        (shape,) = sc.verify(joined, {"mask": spec, "ids": spec}, extra).outputs
+        assert sorted(shape.strip("(,)").split("+")) == ["extra[0]", "ids[0]", "mask[0]"]

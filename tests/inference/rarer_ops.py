@@ -214,5 +214,5 @@ RARER_OPS = {
     "loop gradient": gradient(lambda x: tf.scan(lambda a, row: tf.tanh(a * row), x, tf.ones(tf.shape(x)[1:]))),
 }  # fmt: skip
 NEEDS_XLA = {"dynamic slices", "sorted segments"}
-# On a CPU, these end the process if a tensor is empty.
-ABORT_IF_EMPTY = {"fft", "fft2d", "fft3d", "pool gradient", "ctc"}
+# On a CPU, these end the process if a size is smaller than this.
+LEAST_SIZES = {"fft": 1, "fft2d": 1, "fft3d": 1, "pool gradient": 1, "ctc": 2}

@@ -5,7 +5,7 @@ import tensorflow as tf
 
 import tfshapecheck as sc
 from tests.inference.evaluation import evaluate
-from tests.inference.rarer_ops import ABORT_IF_EMPTY, NEEDS_XLA, RARER_OPS
+from tests.inference.rarer_ops import LEAST_SIZES, NEEDS_XLA, RARER_OPS
 from tests.inference.test_soundness import inferred
 from tfshapecheck.core.sizes import polynomials
 
@@ -51,5 +51,5 @@ def test_rarer_op(name):
     report = sc.verify(function)
     assert not report.unknown_ops
     assert report.ok, report
-    ran = [compare(function, shape) for shape in SHAPES if all(shape) or name not in ABORT_IF_EMPTY]
+    ran = [compare(function, shape) for shape in SHAPES if min(shape) >= LEAST_SIZES.get(name, 0)]
     assert all(ran[:2])

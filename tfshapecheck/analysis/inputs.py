@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
+import itertools
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import tensorflow as tf
@@ -25,20 +28,27 @@ def traced(fn: Any, specs: tuple[Any, ...], is_model: bool) -> Any:
         return fn
     specs = tf.nest.map_structure(_without_placeholder, specs)
     function = fn if isinstance(fn, private.Function) else tf.function(fn)
-    leaves = tf.nest.flatten(specs)
+    leaves, labels = tf.nest.flatten(specs), list(_labels(fn, specs))
     named = {
         index: Spec(leaf) if isinstance(leaf, str) else leaf
         for index, leaf in enumerate(leaves)
         if isinstance(leaf, str | Spec)
     }
     if not named:
-        return function.get_concrete_function(*specs)
+        # The trace of a tf.function outlives this call, so its arguments keep their names.
+        leaves = leaves if function is fn else list(map(_labelled, leaves, labels))
+        return function.get_concrete_function(*tf.nest.pack_sequence_as(specs, leaves))
     body = compat.converted(fn, function) if is_model else function
     parts = {index: _dense_parts(spec) for index, spec in named.items()}
     checked = tuple(spec for some in parts.values() for spec in some)
     contract, root = inline.contract_for(checked, None, "inputs", (), True)
-    typed = {index: leaf for index, leaf in enumerate(leaves) if isinstance(leaf, tf.TypeSpec)}
-    typed |= {index: list(map(tensor_spec, some)) for index, some in parts.items()}
+    typed = {
+        index: _labelled(leaf, labels[index])
+        for index, leaf in enumerate(leaves)
+        if isinstance(leaf, tf.TypeSpec)
+    }
+    for index, some in parts.items():
+        typed[index] = [_labelled(tensor_spec(spec), labels[index]) for spec in some]
 
     def with_names(*tensors: Any) -> Any:
         found = dict(zip(sorted(typed), tensors, strict=True))
@@ -55,6 +65,30 @@ def traced(fn: Any, specs: tuple[Any, ...], is_model: bool) -> Any:
     return tf.function(with_names, autograph=False).get_concrete_function(
         *map(typed.get, sorted(typed))
     )
+
+
+def _labels(fn: Any, specs: tuple[Any, ...]) -> Iterator[str]:
+    """What to call each leaf: by its key in a dict, or else by its parameter."""
+
+    def within(nest: Any, label: str) -> Iterator[str]:
+        if not isinstance(nest, Mapping):
+            return itertools.repeat(label, len(tf.nest.flatten(nest)))
+        return (one for key in sorted(nest) for one in within(nest[key], str(key)))
+
+    try:
+        parameters = list(inspect.signature(fn).parameters.values())
+    except (TypeError, ValueError):
+        parameters = []
+    names = [one.name for one in parameters if one.kind <= one.POSITIONAL_OR_KEYWORD]
+    for spec, name in zip(specs, itertools.chain(names, itertools.repeat("inputs")), strict=False):
+        yield from within(spec, name)
+
+
+def _labelled(leaf: Any, label: str) -> Any:
+    """A graph takes only plain names."""
+    is_open = type(leaf) is tf.TensorSpec and not leaf.name
+    is_plain = label.isascii() and label.isidentifier() and label[0] != "_"
+    return tf.TensorSpec.from_spec(leaf, label) if is_open and is_plain else leaf
 
 
 def _without_placeholder(leaf: Any) -> Any:
