@@ -10,6 +10,7 @@ nav:
   - keras.md
   - ops.md
   - verify.md
+  - findings.md
   - watching.md
   - native.md
   - migrating.md
