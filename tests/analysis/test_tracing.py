@@ -7,6 +7,7 @@ import pytest
 import tensorflow as tf
 
 import tfshapecheck as sc
+from tfshapecheck.analysis import trace_errors
 
 narrow = tf.function(tf.exp, input_signature=[tf.TensorSpec([None, 3])])
 
@@ -137,3 +138,13 @@ def test_an_input_is_called_by_its_key_or_its_parameter():
     for extra in (spec, "_"):
         (shape,) = sc.verify(joined, {"mask": spec, "ids": spec}, extra).outputs
         assert sorted(shape.strip("(,)").split("+")) == ["extra[0]", "ids[0]", "mask[0]"]
+
+
+def test_the_error_of_a_run_is_told_without_its_clutter():
+    dataset = tf.data.Dataset.from_tensors(3).map(lambda n: tf.ones([n]) + tf.ones([2]))
+    for run in (lambda: tf.ones([3]) + tf.ones([2]), lambda: next(iter(dataset))):
+        with pytest.raises(tf.errors.InvalidArgumentError) as caught:
+            run()
+        message = trace_errors.finding(caught.value).message
+        assert message.endswith("Incompatible shapes: [3] vs. [2]")
+        assert "{{" not in message

@@ -25,7 +25,7 @@ _ABOUT_SHAPES = re.compile(
     re.IGNORECASE,
 )
 # Then the specs say too little for this code, which is no fault of the code.
-_ABOUT_UNKNOWNS = re.compile(r"(?<!<)\b(unknown|undefined|defined|known|statically|infer)\b")
+_ABOUT_UNKNOWNS = re.compile(r"(?<![<-])\b(unknown|undefined|defined|known|statically|infer)\b")
 # These are about shapes if the line that fails is.
 _VAGUE = re.compile(r"index out of range|values to unpack|Condition x .* did not hold")
 _MISFIT = re.compile(r"Can not cast \w*Spec\(.*(dtype=tf\.\w+).* to \w*Spec\(.*\1\b")
@@ -33,7 +33,8 @@ _QUOTED_FRAME = re.compile(r'File "(.+)", line (\d+), in (\S+).*\n.*')
 # What AutoGraph and Keras put around a message, a node's name and attributes, and bold type.
 _CLUTTER = re.compile(
     r"(?s:\b(Call a|A)rguments received by .*)|Exception encountered when calling .*"
-    r"|^ *\w+Error: |\{\{node [^}]*\}\} = |(?<=\w)\[\w+=.*\]\(.*\)(?=' with)|\x1b\[\dm",
+    r"|^ *\w+Error: |\{\{node [^}]*\}\} = |(?<=\w)\[\w+=.*\]\(.*\)(?=' with)|\x1b\[\dm"
+    r"|\{\{function_node [^}]*\}\} | \[Op:\w+\] name:.*",
     re.MULTILINE,
 )
 
