@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib
+import itertools
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -168,18 +169,25 @@ def replace_losses(container: Any, replacement: Callable[[Any, str], Any]) -> No
         entries = container._flat_losses
         entries[:] = [one._replace(loss=replacement(one.loss, one.name)) for one in entries]
     else:
-        pairs = zip(container._losses, container._output_names, strict=False)
-        container._losses = [loss and replacement(loss, name) for loss, name in pairs]
+        names = getattr(container, "_output_names", None) or getattr(
+            container, "output_names", None
+        )
+        losses = _listed_losses(container)
+        pairs = itertools.zip_longest(losses, (names or [])[: len(losses)])
+        losses[:] = [loss and replacement(loss, name) for loss, name in pairs]
+
+
+def _listed_losses(container: Any) -> Any:
+    """One for each output, in tf_keras and in Keras 3 up to 3.5."""
+    return container.flat_losses if hasattr(container, "flat_losses") else container._losses
 
 
 def losses_by_output(container: Any, outputs: Any) -> list[tuple[Any, Any]]:
     """Each loss of a container and the output that it takes. Builds the container."""
-    if not hasattr(container, "_flat_losses"):
-        if not container.built:
-            container.build(outputs)
-        return list(zip(container._losses, tf.nest.flatten(outputs), strict=False))
     if not container.built:
-        container.build(outputs, outputs)
+        container.build(*[outputs] * (1 if hasattr(container, "_user_losses") else 2))
+    if not hasattr(container, "_flat_losses"):
+        return list(zip(_listed_losses(container), tf.nest.flatten(outputs), strict=False))
     packed = tf.nest.pack_sequence_as(container._y_pred_build_structure, tf.nest.flatten(outputs))
     entries = container._flat_losses
     return [(one.loss, functools.reduce(operator.getitem, one.path, packed)) for one in entries]
