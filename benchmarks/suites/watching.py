@@ -44,7 +44,7 @@ def fit(name: str, make: Callable[[], keras.Model], rounds: int = 9) -> Iterator
         model, ends = make(), []
         model.compile("adam", "sparse_categorical_crossentropy", metrics=["accuracy"])
         clock = keras.callbacks.LambdaCallback(
-            on_train_batch_end=lambda *_, ends=ends: ends.append(time.perf_counter())
+            on_train_batch_end=lambda *_, ends=ends, **__: ends.append(time.perf_counter())
         )
         gc.collect()
         start = time.perf_counter()

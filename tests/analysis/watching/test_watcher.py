@@ -3,8 +3,10 @@
 import contextlib
 import gc
 import importlib.util
+import inspect
 import io
 import linecache
+import re
 import threading
 import traceback
 import tracemalloc
@@ -416,3 +418,42 @@ def test_memory_stays_flat_when_shapes_keep_changing():
         kept = tracemalloc.take_snapshot().filter_traces(ours).traces
         tracemalloc.stop()
     assert len(kept) < 30
+
+
+def test_a_last_batch_that_is_as_long_as_a_table_is_no_bug():
+    total = tf.Variable(0.0)
+    with quietly() as watched:
+        for rows in (*[8] * 5, 3):
+            x = tf.ones([rows, 1])
+            total.assign_add(tf.reduce_sum(tf.exp(x) - np.float32([0, 1, 2])))
+    assert not found(watched)
+
+
+def test_an_error_after_a_long_rest_is_explained():
+    with pytest.raises(tf.errors.InvalidArgumentError), quietly() as watched:
+        kernel = tf.Variable(tf.ones([3, 1]))
+        for x in tf.data.Dataset.from_tensor_slices(tf.ones([53, 3])).batch(5):
+            kernel.assign_sub(0 * kernel)
+            tf.concat([x @ kernel, tf.zeros([5, 2]), tf.ones([5, 1])], 1)
+    ((kind, _),) = found(watched)
+    details = "\n".join(watched.report.findings[0].details)
+    assert (
+        kind == "never" and "x[0]=3 comes from" in details and "(5, 2) comes from Fill" in details
+    )
+
+
+def test_an_error_tells_where_a_variable_was_made():
+    with pytest.raises(tf.errors.InvalidArgumentError), quietly() as watched:
+        kernel, line = tf.Variable(tf.ones([5, 1])), inspect.currentframe().f_lineno
+        tf.ones([4, 6]) @ kernel
+    assert re.search(
+        rf"\(5, 1\) comes from a variable, at .*:{line}$", watched.report.findings[0].text()
+    )
+
+
+@BUG
+def test_data_that_no_variable_holds(bug):
+    kernel, table = tf.Variable(tf.ones([3, 1])), np.ones([20, 4], "float32")
+    with quietly() as watched:
+        table[:5, :3] @ kernel - (table[:5, 3] if bug else table[:5, 3:])
+    assert [kind for kind, _ in found(watched)] == ["self-broadcast"] * bug

@@ -18,7 +18,10 @@ class Notes:
         assert op.type == tf.compat.as_str(op_type)
         self.ops[op.type] = op
         if function := watching.called(sys._getframe()):
-            self.functions.append((function.graph, watching.telling_shape(arguments, result)))
+            self.functions.append(
+                (function.graph, watching.first_shape(arguments[watching.ARGUMENTS_AT]))
+            )
+        assert watching.is_call(arguments) == bool(function)
         frame = sys._getframe()
         while frame := frame.f_back:
             self.backward += [op.type] * (frame.f_code is watching.BACKWARD_PASS)

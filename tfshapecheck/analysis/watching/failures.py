@@ -28,8 +28,7 @@ def findings(error: BaseException, follower: Follower) -> list[Finding]:
     found = [one for cause in watching.causes(error) for one in getattr(cause, _NOTE, ())]
     stated = trace_errors.finding(error)
     if refused := watching.refused(error):
-        with follower.held_back() as judged:
-            follower.refusal(*refused)
+        judged = follower.refusal(*refused, _last_line(error))
         at = (stated and stated.location) or _last_line(error)
         found += [dataclasses.replace(one, location=at) for one in judged]
     if stated and not any(one.severity == ERROR for one in found):

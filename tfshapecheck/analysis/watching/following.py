@@ -3,34 +3,38 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Sequence
+import dataclasses
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import tensorflow as tf
 
+from tfshapecheck.analysis import locations
 from tfshapecheck.analysis.inspection import Inspection
 from tfshapecheck.analysis.report import Finding
 from tfshapecheck.analysis.stream import DATASET_READS, Stream
 from tfshapecheck.analysis.watching.contracts import Contracts
 from tfshapecheck.analysis.watching.inputs import Held
 from tfshapecheck.analysis.watching.nodes import EagerNode, static
-from tfshapecheck.analysis.watching.tensors import Tensors
+from tfshapecheck.analysis.watching.tensors import MOST_REMEMBERED, Memory, Tensors
+from tfshapecheck.core.report import Location
 from tfshapecheck.inference.graphs import Node
 from tfshapecheck.rules.calls import Element, Value
 from tfshapecheck.runtime import callers
 from tfshapecheck.runtime.compat import private
-from tfshapecheck.runtime.compat.watching import Executed
+from tfshapecheck.runtime.compat.watching import Executed, number_of
 from tfshapecheck.runtime.graph import protos
 from tfshapecheck.runtime.graph.views import LiveFunction
 
 
 class Follower:
-    def __init__(self, batch: str | None) -> None:
+    def __init__(self, batch: str | None, memory: Memory) -> None:
+        self._variables = memory.variables
         self.stream = Stream(batch=batch)
         self._fresh: list[Finding] = []
         self.stream.on_finding = self._fresh.append
         self.stream.labels_every_axis = True
-        self.tensors = Tensors(self.stream)
+        self.tensors = Tensors(self.stream, memory)
         self.op_count = 0
         self._contracts = Contracts(self.stream, self.tensors)
 
@@ -43,10 +47,12 @@ class Follower:
         return found
 
     def op(self, op: Executed, results: Sequence[Any]) -> None:
-        """Follows an eager op. One that has failed has no results."""
+        """Follows an eager op."""
         self.op_count += 1
+        if op.type == "VarHandleOp" and len(self._variables) < MOST_REMEMBERED:
+            self._variables |= dict.fromkeys(map(number_of, results), callers.here())
         if op.type == "ReadVariableOp":
-            self.tensors.set_aside(results)
+            self.tensors.set_aside(results, self._variables.get(number_of(op.inputs[0])))
             return
         if op.type in DATASET_READS:
             # Unless `batch` has been told to drop the remainder, it leaves the size open.
@@ -60,6 +66,13 @@ class Follower:
         node = EagerNode(op.type, sources, op.attrs, list(map(static, results)))
         values = self.stream.apply(node, [one.value for one in inputs])
         self.tensors.write(results, values, node, inputs)
+
+    def failure(self, op: Executed) -> list[Finding]:
+        """What is wrong with an eager op that has raised."""
+        with self.held_back() as found:
+            self.op(op, ())
+        operands = [(one.value, one.node) for one in map(self.tensors.find, op.inputs) if one]
+        return self._with_makers(found, operands)
 
     def call(self, function: Any, arguments: Sequence[Any], results: Sequence[Any]) -> None:
         """Follows the call of a traced function."""
@@ -86,20 +99,40 @@ class Follower:
         """Follows a function whose calls cannot be seen, such as those of `tf.data`."""
         self._inspected(_view(function.graph, function.function_def), None)
 
-    def refusal(self, graph: tf.Graph, definition: Any, operands: Sequence[tf.Tensor]) -> None:
-        """Follows an op that its shape function has kept out of `graph`."""
+    def refusal(
+        self, graph: tf.Graph, definition: Any, operands: Sequence[tf.Tensor], at: Location | None
+    ) -> list[Finding]:
+        """What is wrong with an op that its shape function has kept out of `graph`.
+
+        The arguments of the graph come from `at`.
+        """
         with self.held_back():  # a graph is judged only once it is whole
-            values = self._unfinished(graph, operands)
+            values = self._unfinished(graph, operands, at)
         attrs = {name: protos.plain(definition.attr, name) for name in definition.attr}
         sources = list(map(LiveFunction(graph).tensor, operands))
-        self.stream.apply(EagerNode(definition.op, sources, attrs, ()), values)
+        with self.held_back() as found:
+            self.stream.apply(EagerNode(definition.op, sources, attrs, ()), values)
+        return self._with_makers(found, zip(values, (node for node, _ in sources), strict=True))
 
-    def _unfinished(self, graph: tf.Graph, wanted: Sequence[tf.Tensor]) -> list[Value]:
+    def _with_makers(
+        self, findings: list[Finding], operands: Iterable[tuple[Value, Node]]
+    ) -> list[Finding]:
+        """The stream tells where the sizes of data came from. This adds weights and constants."""
+        makers = [
+            f"{self.stream.text(value)} comes from {node.type}, at {locations.place(node.line)}"
+            for value, node in operands
+            if node.line and value.shape and not value.numbers and not self.stream.origins([value])
+        ]
+        return [dataclasses.replace(one, details=(*one.details, *makers)) for one in findings]
+
+    def _unfinished(
+        self, graph: tf.Graph, wanted: Sequence[tf.Tensor], at: Location | None
+    ) -> list[Value]:
         """What is known of some tensors of a graph whose tracing has stopped."""
         view, values = LiveFunction(graph), dict[Node, Sequence[Value]]()
         captures = [one for one in getattr(graph, "captures", ()) if tf.is_symbolic_tensor(one[0])]
         if captures:
-            outer = self._unfinished(graph.outer_graph, [one for one, _ in captures])
+            outer = self._unfinished(graph.outer_graph, [one for one, _ in captures], at)
             values = {
                 view.node(inner.op): [one] for (_, inner), one in zip(captures, outer, strict=True)
             }
@@ -109,12 +142,12 @@ class Follower:
             for n in nodes
             if n.type == "Placeholder" and n.outputs[0].element is not Element.HANDLE
         ]
-        made = self.stream.inputs([(node.outputs[0], node.name) for node in new])
+        made = self.stream.inputs([(node.outputs[0], node.name) for node in new], at=at)
         values |= {node: [value] for node, value in zip(new, made, strict=True)}
         for node in nodes:
             if node not in values:
-                values[node] = self.stream.apply(node, [values[n][at] for n, at in node.inputs])
-        return [values[node][at] for node, at in map(view.tensor, wanted)]
+                values[node] = self.stream.apply(node, [values[n][i] for n, i in node.inputs])
+        return [values[node][index] for node, index in map(view.tensor, wanted)]
 
     @contextlib.contextmanager
     def held_back(self) -> Iterator[list[Finding]]:

@@ -17,6 +17,7 @@ from tfshapecheck.analysis.watching.inputs import Held
 from tfshapecheck.runtime import callers
 from tfshapecheck.runtime.compat import keras_objects, private
 
+_KERAS = ("keras.", "tf_keras.")
 _MOST_ITEMS = 16  # a longer container holds weights or a data set, not the inputs of one step
 
 
@@ -88,6 +89,12 @@ def _is_copy(tensor: Any, array: Any) -> bool:
     with np.errstate(all="ignore"):
         is_cast = np.can_cast(array.dtype, copy.dtype, "same_kind")
         return is_cast and np.array_equal(copy.flat[ends], array.flat[ends].astype(copy.dtype))
+
+
+def is_in_keras(frame: FrameType | None, user: FrameType | None) -> bool:
+    """Whether Keras has a frame between these two."""
+    between = itertools.takewhile(lambda one: one is not user, frames(frame))
+    return any(one.f_globals.get("__name__", "").startswith(_KERAS) for one in between)
 
 
 def model_inputs(frame: FrameType | None) -> list[Any]:

@@ -28,11 +28,12 @@ class EagerNode(Node):
         inputs: Sequence[Tensor],
         attrs: Mapping[str, Any],
         outputs: Sequence[Static],
+        line: Location | None = None,
     ) -> None:
         self.name = self.type = op_type
         self.inputs = inputs
         self.outputs = tuple(outputs)
-        self._line = callers.here() if inputs else None
+        self._line = callers.here() if inputs else line
         self._attrs = {name: _plain(one) for name, one in attrs.items() if one is not None}
 
     def attr(self, name: str) -> Any:

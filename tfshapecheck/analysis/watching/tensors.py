@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import sys
+import weakref
 from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +14,7 @@ import tensorflow as tf
 from tfshapecheck.analysis.axes import Batch
 from tfshapecheck.analysis.stream import Stream
 from tfshapecheck.analysis.watching import holders
-from tfshapecheck.analysis.watching.inputs import Held, Rows, groups
+from tfshapecheck.analysis.watching.inputs import UNNAMED, Held, Rows, Use, groups
 from tfshapecheck.analysis.watching.nodes import EagerNode, static
 from tfshapecheck.core.report import Location
 from tfshapecheck.inference.facts import may_hold_sizes
@@ -22,6 +24,7 @@ from tfshapecheck.rules.calls import Element, Static, Value
 from tfshapecheck.rules.registry import RAW_OPS
 from tfshapecheck.runtime.compat import private, watching
 
+MOST_REMEMBERED = 4096
 _MAKERS = (kernels.filled, layout.fill)
 _number = watching.number_of
 
@@ -34,10 +37,22 @@ class Known(NamedTuple):
     is_loose: bool = False
 
 
+@dataclass
+class Memory:
+    """The little that outlasts a stream."""
+
+    # The line that made each variable, by the number of its handle.
+    variables: dict[int, Location | None] = field(default_factory=dict)
+    # The lines and shapes of operands that have met a batch of another size. If the last batch
+    # happens to be as long as a table of centres, that does not make the centres examples.
+    tables: set[tuple[Location | None, tuple[int, ...]]] = field(default_factory=set)
+
+
 class Tensors:
-    def __init__(self, stream: Stream) -> None:
-        self._stream = stream
-        self._known: dict[Hashable, Known] = {}  # by a tensor's number, or an array's place
+    def __init__(self, stream: Stream, memory: Memory) -> None:
+        self._stream, self._tables = stream, memory.tables
+        self._known: dict[Hashable, Known] = {}  # by a tensor's number, or an array's id
+        self._arrays = weakref.WeakValueDictionary[int, Any]()  # those among them, by id
         self._unread: dict[int, Value] = {}
         self._batches: set[int] = set()
         self._batch_sizes: set[int] = set()
@@ -71,10 +86,11 @@ class Tensors:
             self._known[_number(tensor)] = Known(value, node, index, is_loose)
             self._unread[_number(tensor)] = value
 
-    def set_aside(self, tensors: Iterable[Any]) -> None:
+    def set_aside(self, tensors: Iterable[Any], made_at: Location | None = None) -> None:
         """For weights and their gradients, whose axes are not those of any data."""
         for tensor in tensors:
-            self._known[_number(tensor)] = self._parameter(tensor)
+            node = EagerNode("a variable", (), {}, [static(tensor)], made_at)
+            self._known[_number(tensor)] = Known(self._stream.parameter(static(tensor)), node)
 
     def expect_batches(self, tensors: Iterable[Any]) -> None:
         """For what a dataset gives, which gets its name from the variable that takes it."""
@@ -99,6 +115,8 @@ class Tensors:
             if kind.element is Element.INTEGER and may_hold_sizes(kind):  # it may list sizes
                 value = value._replace(numbers=_numbers(one.value))
             self._known[_key(one)] = _source(value, kind)
+            if not _is_eager(one.value):
+                self._arrays[id(one.value)] = one.value
 
     def finish(self) -> None:
         """Has the stream judge the results that no op has read."""
@@ -106,30 +124,47 @@ class Tensors:
         self._stream.finish(unread)
 
     def _name(self, operands: Sequence[Any]) -> dict[int, Known]:
-        """Adopts what the user's frame holds. Gives the operands that stand for arrays, by id."""
-        here = sys._getframe()
+        """Adopts the inputs that an op brings to light. Gives what is known of them, by id."""
+        here, new = sys._getframe(), list(filter(self.is_new, operands))
         frame = holders.users_frame(here)
         held = list(holders.held(frame)) if frame else []
-        unnamed = list(filter(self.is_new, operands))
-        given = [one for one in holders.model_inputs(here) if self.is_new(one)]
-        given += [one for one in unnamed if _is_eager(one) and _number(one) in self._batches]
-        names = {id(one): holders.holder(one, held) for one in unnamed}
-        names |= {id(one): holders.holder(one, held) or Held("inputs", one) for one in given}
-        used = list({id(one.value): one for one in names.values() if one}.values())
-        new = list({id(one.value): one for one in [*held, *used]}.values())
-        new, used = ([one for one in some if self._is_unnamed(one)] for some in (new, used))
-        batched = {id(names[id(one)].value) for one in given}  # type: ignore[union-attr]
-        hints = [one.value.hints for one in map(self.find, operands) if one]
-        is_first = not any(one and one.roots for one in hints)
+        batched = [one for one in new if _is_eager(one) and _number(one) in self._batches]
+        batched += filter(self.is_new, holders.model_inputs(here))
+        names = {id(one): holders.holder(one, held) or Held("inputs", one) for one in batched}
+        is_direct = not holders.is_in_keras(here, frame)
+        for one in (one for one in new if id(one) not in names):
+            is_data = is_direct and static(one).element is Element.FLOAT and not self._is_made(one)
+            if found := holders.holder(one, held) or (is_data and Held(UNNAMED, one)):
+                names[id(one)] = found
+        known = [one.value for one in map(self.find, operands) if one]
+        data = [one.shape or () for one in known if one.hints and one.hints.roots]
+        use = Use(
+            [one for one in _distinct(names.values()) if self._is_unnamed(one)],
+            [one for one in _distinct([*held, *names.values()]) if self._is_unnamed(one)],
+            {id(names[id(one)].value) for one in batched},
+            {id(one.value) for one in held if self._is_made(one.value)},
+            data,
+        )
         at = frame and Location(frame.f_code.co_filename, frame.f_lineno)
-        for some, rows in groups(frame, held, new, used, batched, self._batch_sizes, is_first):
+        if self._batch_sizes and data and len(self._tables) < MOST_REMEMBERED:
+            others = (one for one in use.operands if one.rows not in self._batch_sizes)
+            self._tables.update((at, static(one.value).shape) for one in others)  # type: ignore[misc]
+        is_table = any((at, static(one.value).shape) in self._tables for one in use.operands)
+        for some, rows in groups(frame, held, use, () if is_table else self._batch_sizes):
             self.adopt(some, rows, at)
-        found = {at: self._known.get(_key(one)) for at, one in names.items() if one}
-        self._known |= {_number(one): known for one in given if (known := found[id(one)])}
-        return {at: known for at, known in found.items() if known}
+        copies = {
+            at: self._known[_key(one)] for at, one in names.items() if not self._is_unnamed(one)
+        }
+        self._known |= {_number(one): copies[id(one)] for one in batched if id(one) in copies}
+        return copies
+
+    def _is_made(self, tensor: Any) -> bool:
+        """By an op that we have seen, and not from Python's numbers or an array."""
+        known = self.find(tensor)
+        return bool(known and known.node.inputs)
 
     def _is_unnamed(self, one: Held) -> bool:
-        return self.is_new(one.value) if _is_eager(one.value) else _key(one) not in self._known
+        return self.is_new(one.value) if _is_eager(one.value) else id(one.value) not in self._arrays
 
     def _constant(self, operand: Any) -> Known:
         if isinstance(operand, tf.Variable):
@@ -156,8 +191,15 @@ def _is_eager(value: Any) -> bool:
 
 
 def _key(one: Held) -> Hashable:
-    """An array has no number. One that takes another's place is as good as that."""
-    return _number(one.value) if _is_eager(one.value) else (id(one.value), one.value.shape)
+    return _number(one.value) if _is_eager(one.value) else (np.ndarray, id(one.value))
+
+
+def _distinct(held: Iterable[Held]) -> list[Held]:
+    """The first name of each value."""
+    found: dict[int, Held] = {}
+    for one in held:
+        found.setdefault(id(one.value), one)
+    return list(found.values())
 
 
 def _numbers(value: Any) -> tuple[Any, ...]:

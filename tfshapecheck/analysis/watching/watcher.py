@@ -12,11 +12,12 @@ from typing import Any
 
 from tfshapecheck.analysis import locations
 from tfshapecheck.analysis.report import ERROR, Finding, LineShape, Report
-from tfshapecheck.analysis.silencing import Silencer
+from tfshapecheck.analysis.silencing import Silencer, SilencingError
 from tfshapecheck.analysis.watching import failures, holders
 from tfshapecheck.analysis.watching.attention import Attention, Key
 from tfshapecheck.analysis.watching.following import Follower
 from tfshapecheck.analysis.watching.listing import WatchedReport
+from tfshapecheck.analysis.watching.tensors import Memory
 from tfshapecheck.core.report import Location
 from tfshapecheck.runtime import callers
 from tfshapecheck.runtime.calls import overhearing
@@ -26,6 +27,11 @@ from tfshapecheck.spec.contract import Contract
 _MOST_OPS = 50_000  # in one stream, whose memory grows with each
 _MOST_SKIPPED = 20
 _UPDATES = ("Assign", "ResourceApply")  # how the types of the ops that set a variable begin
+# These have no shape bugs to find, and make up much of a step, so they wake no attention.
+_CHORES = frozenset(
+    {"ReadVariableOp", "AssignVariableOp", "AssignAddVariableOp", "AssignSubVariableOp"}
+    | {"IteratorGetNextAsOptional", "OptionalHasValue", "OptionalGetValue"}
+)
 
 
 def watch(
@@ -82,7 +88,8 @@ class Watched:
         self._untold: list[Finding] = []
         self._shapes: dict[Location, LineShape] = {}
         self._skipped: dict[str, None] = {}
-        self._follower = Follower(batch)
+        self._memory = Memory()
+        self._follower = Follower(batch, self._memory)
 
     @property
     def report(self) -> Report:
@@ -118,21 +125,26 @@ class Watched:
             self._print("\n  ".join([*lines, *(f"skipped: {one}" for one in brief.skipped)]))
 
     def ran(self, op_type: str | bytes, arguments: tuple[Any, ...], result: Any) -> None:
-        # All that a routine op costs is here, so it calls nothing of ours.
+        # All that a routine op costs is here, so it calls as little as it can.
+        routine = self._attention.routine
+        if routine and op_type in _CHORES:
+            return
         try:
             frame: FrameType | None = sys._getframe(2)
-            while frame and _IS_FRAMEWORKS[frame.f_code.co_filename]:
-                frame = frame.f_back
             if type(result) is private.EagerTensor:
                 shape = watching.shape_of(result)
+            elif watching.is_call(arguments):  # a function does the same wherever it is called
+                shape, frame = watching.first_shape(arguments[watching.ARGUMENTS_AT]), None
             else:
-                shape = watching.telling_shape(arguments, result)
+                shape = watching.first_shape(result)
+            while frame and _IS_FRAMEWORKS[frame.f_code.co_filename]:
+                frame = frame.f_back
             code = frame and frame.f_code
             key = id(code), frame.f_lasti if frame else 0, op_type, shape
         except Exception as error:
             self._skip(error)
             return
-        if key not in self._attention.routine:
+        if key not in routine:
             self._guarded(self._look, key, code, arguments, result)
 
     def failed(self, arguments: tuple[Any, ...], error: BaseException) -> None:
@@ -170,7 +182,7 @@ class Watched:
         try:
             self._gather()
         finally:
-            self._follower = Follower(self._batch)
+            self._follower = Follower(self._batch, self._memory)
 
     def _look(self, key: Key, code: Any, arguments: tuple[Any, ...], result: Any) -> None:
         is_new = self._attention.notice(key, code)
@@ -180,7 +192,7 @@ class Watched:
         function, tensors = _function(op), self._follower.tensors
         is_update = op.type.startswith(_UPDATES) and _is_eager(op.inputs[0])
         with self._counted(bool(function), watching.number_of(op.inputs[0]) if is_update else None):
-            if code is watching.BACKWARD_PASS:
+            if code is watching.BACKWARD_PASS or (function and _is_in_a_backward_pass()):
                 tensors.set_aside(results)
             elif not function:
                 self._follower.op(op, results)
@@ -210,11 +222,11 @@ class Watched:
 
     def _explain(self, arguments: tuple[Any, ...], error: BaseException) -> None:
         op, follower = watching.executed(arguments), self._follower
-        with follower.held_back() as found:
-            if function := _function(op):
+        if function := _function(op):
+            with follower.held_back() as found:
                 follower.call(function, op.inputs, ())
-            else:
-                follower.op(op, ())
+        else:
+            found = follower.failure(op)
         failures.note(error, list(map(self._placed, found)))
 
     def _gather(self) -> None:
@@ -238,9 +250,11 @@ class Watched:
             self._untold.append(finding)
 
     def _is_silenced(self, finding: Finding) -> bool:
-        with self._noting("a way of silencing findings"):
+        try:
             return self._silencer.silences(finding)
-        return False
+        except SilencingError as error:
+            self._skip(error, "a way of silencing findings")
+            return False
 
     def _placed(self, finding: Finding) -> Finding:
         """A replica's thread, or a loaded function, may have no line of the user's."""
@@ -249,13 +263,6 @@ class Watched:
         frame = holders.users_frame(sys._current_frames().get(self._thread or 0))
         at = callers.here() or (frame and Location(frame.f_code.co_filename, frame.f_lineno))
         return dataclasses.replace(finding, location=at)
-
-    @contextlib.contextmanager
-    def _noting(self, what: str) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
-            self._skip(error, what)
 
     def _skip(self, error: Exception, what: str | None = None) -> None:
         if len(self._skipped) < _MOST_SKIPPED:
@@ -283,6 +290,10 @@ def _listed(result: Any) -> list[Any]:
     if isinstance(result, list | tuple):
         return [one for part in result for one in _listed(part)]
     return [] if result is None else [result]
+
+
+def _is_in_a_backward_pass() -> bool:
+    return any(one.f_code is watching.BACKWARD_PASS for one in holders.frames(sys._getframe()))
 
 
 def _function(op: watching.Executed) -> Any:

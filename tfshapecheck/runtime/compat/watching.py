@@ -32,6 +32,8 @@ _TRACE_AND_CALL = polymorphic_function.Function._call.__code__
 # A tape computes its gradients below this code.
 BACKWARD_PASS = imperative_grad.imperative_grad.__code__
 
+ARGUMENTS_AT = 3  # those of a function, among the arguments of its entry point
+
 shape_of = private.EagerTensor._shape_tuple
 
 
@@ -120,11 +122,13 @@ def _list_inputs(op_type: str) -> list[bool]:
     return [bool(one.number_attr or one.type_list_attr) for one in inputs]
 
 
-def telling_shape(arguments: tuple[Any, ...], results: Any) -> Any:
-    """For what gives a list: the shape of a function's first argument, or an op's first result."""
-    tensors = arguments[3] if _is_slow(arguments) and type(arguments[2]) is str else results
-    is_plain = tensors and type(tensors[0]) is private.EagerTensor
-    return shape_of(tensors[0]) if is_plain else None
+def is_call(arguments: tuple[Any, ...]) -> bool:
+    """Of a function. The slow entry point gets an op's type as bytes."""
+    return type(arguments[2]) is str and _is_slow(arguments)
+
+
+def first_shape(tensors: Any) -> tuple[int, ...] | None:
+    return shape_of(tensors[0]) if tensors and type(tensors[0]) is private.EagerTensor else None
 
 
 def number_of(tensor: Any) -> int:
