@@ -25,7 +25,8 @@ def main(argv: list[str]) -> None:
     for name in argv[1:] or available:
         # A process each, so that no suite inherits another's heap and threads.
         with multiprocessing.get_context("spawn").Pool(1) as pool:
-            rows = [result.cells()[:COSTS] for result in pool.apply(run_suite, [name])]
+            results = pool.apply(run_suite, [name])
+        rows = [result.cells()[:COSTS] for result in results if result.is_for_users]
         before, marker, after = PAGE.read_text().partition(f"<!-- {name} -->\n")
         if PUBLISH.value and marker:
             figures = table(HEADS[:COSTS], ["---"] * COSTS, *rows)

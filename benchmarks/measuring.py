@@ -24,6 +24,7 @@ class Result:
     against: str
     theirs: float
     allowed: float | None = None
+    is_for_users: bool = True  # whether the manual shows it
 
     def cells(self) -> list[str]:
         """One for each of `HEADS`."""

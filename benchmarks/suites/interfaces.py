@@ -278,7 +278,7 @@ def dataset() -> Iterator[Result]:
 def importing() -> Iterator[Result]:
     script = (
         "import time; a = time.perf_counter(); import tensorflow; b = time.perf_counter(); "
-        "import tfshapecheck; print(b - a, time.perf_counter() - b)"
+        "from tfshapecheck import checked; print(b - a, time.perf_counter() - b)"
     )
     # With compiled bytecode, as after an install.
     compileall.compile_dir(sc.__path__[0], quiet=1)
@@ -290,7 +290,7 @@ def importing() -> Iterator[Result]:
         min(map(float, column)) * 1e3
         for column in zip(*(r.stdout.split() for r in runs), strict=True)
     )
-    yield Result("import", "ms", ours, "TensorFlow's", theirs, 0.02)
+    yield Result("importing `checked`", "ms", ours, "TensorFlow's", theirs, 0.02)
 
 
 def measure() -> Iterator[Result]:

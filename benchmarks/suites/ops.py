@@ -239,7 +239,8 @@ def summary(costs: dict[str, Cost]) -> Iterator[Result]:
         rows.insert(0, (f"median of {len(names)}, `{median}`", median))
     for label, name in rows:
         measure, unit, cost, bare, goal = costs[name]
-        yield Result(f"{measure}: {label}", unit, cost, "bare op", bare, goal and goal / bare)
+        allowed, is_typical = goal and goal / bare, name == median
+        yield Result(f"{measure}: {label}", unit, cost, "bare op", bare, allowed, is_typical)
 
 
 def measure() -> Iterator[Result]:
