@@ -2,6 +2,7 @@ site_name: tfshapecheck
 strict: true
 nav:
   - index.md
+  - adopting.md
   - commands.md
   - contracts.md
   - specs.md

@@ -17,6 +17,7 @@ STAGES = (
     "enforcing",
     "watching",
     "mutating",
+    "inferring",
     "reports",
 )
 

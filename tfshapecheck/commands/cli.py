@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from tfshapecheck import importing
-from tfshapecheck.commands import programs, run, verify
+from tfshapecheck.commands import infer, programs, run, verify
 from tfshapecheck.commands.errors import CommandError, UsageError
 from tfshapecheck.core.errors import SpecError
 
@@ -83,6 +83,7 @@ def _flags(_: argparse.Namespace) -> None:
 COMMANDS = {
     "run": Command(run.run, run.add_arguments),
     "verify": Command(verify.verify, verify.add_arguments),
+    "infer": Command(infer.infer, infer.add_arguments),
     "build-ops": Command(_build_ops, _build_ops_arguments),
     "header": Command(_header, _header_arguments),
     "flags": Command(_flags),

@@ -63,6 +63,13 @@ class RawOp:
                 arguments[name] = value
         return self.rule(call.need, **arguments, **{name: _EXTRAS[name](call) for name in extras})
 
+    def kinds(self, input_count: int) -> list[str]:
+        """How the rule reads each input: the name of its annotation, or "" if not at all."""
+        kinds = [kind for _, kind in self._plan[0]]
+        listed = input_count - len(kinds) + 1
+        spread = [one for kind in kinds for one in [kind] * (listed if kind in _LISTS else 1)]
+        return (spread + [""] * input_count)[:input_count]
+
     @functools.cached_property
     def _plan(self) -> tuple[list[tuple[str, str]], list[tuple[str, str]], list[str]]:
         parameters = dict(list(inspect.signature(self.rule).parameters.items())[1:])
