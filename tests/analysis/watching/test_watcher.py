@@ -457,3 +457,11 @@ def test_data_that_no_variable_holds(bug):
     with quietly() as watched:
         table[:5, :3] @ kernel - (table[:5, 3] if bug else table[:5, 3:])
     assert [kind for kind, _ in found(watched)] == ["self-broadcast"] * bug
+
+
+def test_a_new_rank_wakes_a_line_that_has_seen_many_shapes():
+    total = tf.Variable(0.0)
+    with quietly() as watched:
+        for rows, bug in [*((rows, False) for rows in range(2, 40)), (40, True)]:
+            total.assign_add(loss(*data(rows), bug))
+    assert found(watched) == IN_LOSS

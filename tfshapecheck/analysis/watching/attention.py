@@ -6,10 +6,12 @@ skipped for having been seen: new code further on needs to know the tensors that
 
 from __future__ import annotations
 
+import collections
 from collections.abc import Hashable
 from typing import Any
 
 _PATIENCE = 2000  # ops in a row with nothing new
+_ROUNDS = 2  # training steps with nothing new, as told by the updates of one variable
 _CALL = 500  # a function's call counts as so many ops
 _MOST_SPELLS = 4  # of attention, in which new shapes at an old site count as new
 _MOST_KEYS = 1 << 16
@@ -23,10 +25,12 @@ class Attention:
         self.routine: set[Key] = set()  # what needs no look at all; empty while attention lasts
         self.is_paid = True
         self._seen: set[Key] = set()
-        self._spells: dict[Hashable, set[int]] = {}  # by site: those that showed it a new shape
+        self._spells: dict[
+            Hashable, set[int]
+        ] = {}  # by site and rank: those that showed it a new shape
         self._codes: dict[int, object] = {}  # kept, so that no other code gets their ids
         self._spell = self._repeated = 0
-        self._updated: set[int] = set()
+        self._updated = collections.Counter[int | None]()
 
     def notice(self, key: Key, code: object) -> bool:
         """Takes note of an op, and tells whether it is new."""
@@ -34,7 +38,7 @@ class Attention:
             return False
         if len(self._seen) >= _MOST_KEYS:
             self._seen, self._spells, self._codes = set(), {}, {}
-        spells = self._spells.setdefault(key[:3], set())
+        spells = self._spells.setdefault((*key[:3], len(key[3] or ())), set())
         if len(spells) >= _MOST_SPELLS:
             return False
         if not (spells and self.is_paid):
@@ -45,14 +49,14 @@ class Attention:
         return True
 
     def wake(self) -> None:
-        self.is_paid, self.routine, self._repeated, self._updated = True, set(), 0, set()
+        self.is_paid, self.routine, self._repeated = True, set(), 0
+        self._updated.clear()
 
     def count(self, is_call: bool, updated: int | None) -> None:
         """Counts an op that has been followed. `updated` stands for a variable that it has set."""
         self._repeated += _CALL if is_call else 1
-        has_come_round = updated in self._updated  # a whole training step has shown nothing new
         if updated is not None:
-            self._updated.add(updated)
-        if has_come_round or self._repeated > _PATIENCE:
+            self._updated[updated] += 1
+        if self._updated[updated] > _ROUNDS or self._repeated > _PATIENCE:
             self.is_paid, self.routine = False, self._seen
             self._spell += 1

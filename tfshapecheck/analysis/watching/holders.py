@@ -6,6 +6,7 @@ import dis
 import functools
 import inspect
 import itertools
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from types import CodeType, FrameType
 from typing import Any
@@ -14,6 +15,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfshapecheck.analysis.watching.inputs import Held
+from tfshapecheck.core.report import Location
 from tfshapecheck.runtime import callers
 from tfshapecheck.runtime.compat import keras_objects, private
 
@@ -34,6 +36,10 @@ def users_frame(frame: FrameType | None) -> FrameType | None:
     return next(own, None)
 
 
+def location(frame: FrameType | None) -> Location | None:
+    return Location(frame.f_code.co_filename, frame.f_lineno) if frame else None
+
+
 def variables(frame: FrameType) -> Mapping[str, Any]:
     """Those of the frame, and the globals that its code reads."""
     code = frame.f_code
@@ -44,7 +50,7 @@ def variables(frame: FrameType) -> Mapping[str, Any]:
     if not ("locals" in code.co_names and _calls_locals(code)):
         snapshot = frame.f_locals
         found = {**snapshot, **{k: one for k, one in found.items() if k not in snapshot}}
-        if type(snapshot) is dict:
+        if type(snapshot) is dict and sys.getrefcount(snapshot) <= 3:  # no debugger has it
             snapshot.clear()
     return found
 

@@ -145,7 +145,7 @@ class Tensors:
             {id(one.value) for one in held if self._is_made(one.value)},
             data,
         )
-        at = frame and Location(frame.f_code.co_filename, frame.f_lineno)
+        at = holders.location(frame)
         if self._batch_sizes and data and len(self._tables) < MOST_REMEMBERED:
             others = (one for one in use.operands if one.rows not in self._batch_sizes)
             self._tables.update((at, static(one.value).shape) for one in others)  # type: ignore[misc]

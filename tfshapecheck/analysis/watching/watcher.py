@@ -1,31 +1,27 @@
-"""`watch`: overhears a program, has its new code followed, and keeps the findings."""
+"""`watch`: overhears a program, and has its new code followed."""
 
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from types import FrameType, TracebackType
 from typing import Any
 
-from tfshapecheck.analysis import locations
-from tfshapecheck.analysis.report import ERROR, Finding, LineShape, Report
-from tfshapecheck.analysis.silencing import Silencer, SilencingError
+from tfshapecheck.analysis.report import Finding, Report
+from tfshapecheck.analysis.silencing import Silencer
 from tfshapecheck.analysis.watching import failures, holders
 from tfshapecheck.analysis.watching.attention import Attention, Key
 from tfshapecheck.analysis.watching.following import Follower
-from tfshapecheck.analysis.watching.listing import WatchedReport
+from tfshapecheck.analysis.watching.ledger import Ledger
 from tfshapecheck.analysis.watching.tensors import Memory
-from tfshapecheck.core.report import Location
 from tfshapecheck.runtime import callers
 from tfshapecheck.runtime.calls import overhearing
 from tfshapecheck.runtime.compat import private, watching
 from tfshapecheck.spec.contract import Contract
 
 _MOST_OPS = 50_000  # in one stream, whose memory grows with each
-_MOST_SKIPPED = 20
 _UPDATES = ("Assign", "ResourceApply")  # how the types of the ops that set a variable begin
 # These have no shape bugs to find, and make up much of a step, so they wake no attention.
 _CHORES = frozenset(
@@ -55,7 +51,7 @@ def watch(
         raise TypeError(f"on_finding must be a function of one finding, not {on_finding!r}")
     if not isinstance(batch, str | None):
         raise TypeError(f"batch must be the name of a size, not {batch!r}")
-    return Watched(Silencer(ignore), batch, on_finding)
+    return Watched(Ledger(Silencer(ignore), on_finding), batch)
 
 
 class _IsFrameworks(dict[str, bool]):
@@ -73,56 +69,36 @@ _IS_FRAMEWORKS = _IsFrameworks()  # by file; quicker than any cached function
 class Watched:
     """What `watch` returns."""
 
-    def __init__(
-        self,
-        silencer: Silencer,
-        batch: str | None = None,
-        on_finding: Callable[[Finding], object] | None = None,
-    ) -> None:
-        self._silencer, self._batch, self._on_finding = silencer, batch, on_finding
-        self._attention = Attention()
-        self._lock, self._is_busy = threading.RLock(), False
-        self._thread: int | None = None  # that which has opened the block
-        self._findings: dict[object, Finding] = {}
-        self._silenced: dict[object, Finding] = {}
-        self._untold: list[Finding] = []
-        self._shapes: dict[Location, LineShape] = {}
-        self._skipped: dict[str, None] = {}
-        self._memory = Memory()
+    def __init__(self, ledger: Ledger, batch: str | None) -> None:
+        self._ledger, self._batch = ledger, batch
+        self._attention, self._memory = Attention(), Memory()
         self._follower = Follower(batch, self._memory)
+        self._lock, self._is_busy = threading.RLock(), False
 
     @property
     def report(self) -> Report:
         """What has been found so far."""
         self._guarded(self._gather)
         with self._lock:
-            return WatchedReport(
-                "watch",
-                tuple(self._findings.values()),
-                shapes=tuple(self._shapes.values()),
-                skipped=tuple(self._skipped),
-                silenced=tuple(self._silenced.values()),
-            )
+            return self._ledger.report()
 
     def __enter__(self) -> Watched:
-        if self._thread is not None:
+        if self._ledger.thread is not None:
             raise RuntimeError("this watch is running already; call sc.watch() for each block")
-        self._thread, self._stderr = threading.get_ident(), sys.stderr
+        self._ledger.thread, self._ledger.stderr = threading.get_ident(), sys.stderr
         watching.HOOKS.add(self)
         overhearing.listen(self._checked, to_all=True)
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> None:
         watching.HOOKS.remove(self)
-        overhearing.stop(self._checked)
         if isinstance(error, Exception):
-            self._guarded(lambda: list(map(self._take, failures.findings(error, self._follower))))
+            self._guarded(lambda: self._ledger.take(failures.findings(error, self._follower)))
         self._guarded(self._restart)
-        self._thread = None
-        if self._on_finding is None and (self._findings or self._skipped):
-            brief = Report("summary", (*self._findings.values(),), skipped=(*self._skipped,))
-            lines = [brief.text().partition("\n")[0], *(f"{f} [{f.kind}]" for f in brief.findings)]
-            self._print("\n  ".join([*lines, *(f"skipped: {one}" for one in brief.skipped)]))
+        with self._lock:
+            self._ledger.thread = None
+            overhearing.stop(self._checked)
+        self._ledger.sum_up()
 
     def ran(self, op_type: str | bytes, arguments: tuple[Any, ...], result: Any) -> None:
         # All that a routine op costs is here, so it calls as little as it can.
@@ -142,7 +118,7 @@ class Watched:
             code = frame and frame.f_code
             key = id(code), frame.f_lasti if frame else 0, op_type, shape
         except Exception as error:
-            self._skip(error)
+            self._ledger.skip(error)
             return
         if key not in routine:
             self._guarded(self._look, key, code, arguments, result)
@@ -154,28 +130,22 @@ class Watched:
         if not watching.is_traced_for_a_call(sys._getframe()):
             self._guarded(lambda: self._follower.trace(function))
 
-    def _guarded(self, work: Callable[..., Any], *arguments: Any) -> Any:
-        """Runs `work` alone among the threads. Gives None if it fails, and notes that."""
-        result = None
+    def _guarded(self, work: Callable[..., object], *arguments: Any) -> None:
+        """Runs `work` alone among the threads. If it fails, that is only noted."""
         with self._lock:
             if self._is_busy:  # a finalizer has run an op
-                return None
+                return
             self._is_busy = True
             try:
-                result = work(*arguments)
-                for finding in self._follower.settled_findings():
-                    self._take(finding)
+                work(*arguments)
+                self._ledger.take(self._follower.settled_findings())
             except Exception as error:
-                self._skip(error)
+                self._ledger.skip(error)
             finally:
                 self._is_busy = False
-            untold, self._untold = self._untold, []
+            untold = self._ledger.untold()
         for finding in untold:
-            try:
-                (self._on_finding or (lambda one: self._print(one.text())))(finding)
-            except Exception as error:
-                self._skip(error, "on_finding")
-        return result
+            self._ledger.tell(finding)
 
     def _restart(self) -> None:
         """Forgets every tensor, so that memory stays flat."""
@@ -212,7 +182,7 @@ class Watched:
     def _counted(self, is_call: bool = False, updated: int | None = None) -> Iterator[None]:
         attention = self._attention
         attention.count(is_call, updated)
-        if self._thread is not None:
+        if self._ledger.thread is not None:
             overhearing.listen(self._checked, to_all=attention.is_paid)
         try:
             yield
@@ -227,54 +197,12 @@ class Watched:
                 follower.call(function, op.inputs, ())
         else:
             found = follower.failure(op)
-        failures.note(error, list(map(self._placed, found)))
+        failures.note(error, list(map(self._ledger.placed, found)))
 
     def _gather(self) -> None:
         self._follower.tensors.finish()
-        for finding in self._follower.settled_findings(is_over=True):
-            self._take(finding)
-        self._shapes |= {one.location: one for one in self._follower.stream.line_shapes()}
-
-    def _take(self, finding: Finding) -> None:
-        finding = self._placed(finding)
-        key, at = (finding.kind, finding.location), finding.location
-        if key in self._findings:
-            if finding.severity == ERROR != self._findings[key].severity:
-                self._findings[key] = finding
-        elif (at and finding.severity != ERROR and locations.is_installed(at.file)) or (
-            self._is_silenced(finding)
-        ):
-            self._silenced.setdefault(key, finding)
-        else:
-            self._findings[key] = finding
-            self._untold.append(finding)
-
-    def _is_silenced(self, finding: Finding) -> bool:
-        try:
-            return self._silencer.silences(finding)
-        except SilencingError as error:
-            self._skip(error, "a way of silencing findings")
-            return False
-
-    def _placed(self, finding: Finding) -> Finding:
-        """A replica's thread, or a loaded function, may have no line of the user's."""
-        if finding.location:
-            return finding
-        frame = holders.users_frame(sys._current_frames().get(self._thread or 0))
-        at = callers.here() or (frame and Location(frame.f_code.co_filename, frame.f_lineno))
-        return dataclasses.replace(finding, location=at)
-
-    def _skip(self, error: Exception, what: str | None = None) -> None:
-        if len(self._skipped) < _MOST_SKIPPED:
-            with contextlib.suppress(RecursionError):
-                what = what or f"an op or a function at {callers.here() or 'an unknown line'}"
-                self._skipped[f"{what}, because of {type(error).__name__}: {error}"] = None
-
-    def _print(self, text: str) -> None:
-        """Not to a stream that the program has since put in place to catch its own output."""
-        with contextlib.suppress(OSError, ValueError, AttributeError):  # closed, or None
-            self._stderr.write(f"tfshapecheck: {text}\n")
-            self._stderr.flush()
+        self._ledger.take(self._follower.settled_findings(is_over=True))
+        self._ledger.shapes |= {one.location: one for one in self._follower.stream.line_shapes()}
 
 
 def _is_eager(value: Any) -> bool:
