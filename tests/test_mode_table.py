@@ -107,6 +107,18 @@ CASES = [
     Case("result", ("b t",), [(2, 3), (2,)], [(2, 3), (3,)], "return axis 0 is 3, but b = 2", returns="b"),
     Case("result binds", ("#n",), [(1,), (4,)], [(3,), (4,)], "3 (from x axis 0) does not broadcast to n = 4", returns="n"),
     Case("result settles", ("h*d",), [(6,), (2, 3)], [(6,), (2, 2)], "x axis 0 is 6, but h*d = 4", returns="h d"),
+    Case("two broadcast runs", ("*a", "*b", "*#a *#b"), [(2, 3), (4,), (3, 1)], [(2, 3), (4,), (2, 4)],
+         "z axes *#a are (2,), which do not broadcast to *a = (2, 3)"),
+    Case("either: a scalar", ("b d", sc.either("", "#d")), [(2, 3), ()], [(2, 3), (2,)],
+         "y fits none of [] or [#d]; d = 3 (from x axis 1)"),
+    Case("either: one rank", ("n", sc.either("n 3", "3 n")), [(2,), (3, 2)], [(2,), (3, 3)],
+         "y fits none of [n 3] or [3 n]; n = 2"),
+    Case("either binds", (sc.either("b d", "b t d"),), [(2, 5, 3), (2, 3)], [(2, 5, 3), (2, 5)],
+         "return axis 1 is 5, but d = 3 (from x axis 2)", returns="b d"),
+    Case("either stays open", (sc.either("a b", "b a"),), [(2, 3), (3,)], [(2, 3), (4,)],
+         "return axis 0 is 4, but a = 2 (from x axis 0)", returns="a"),
+    Case("two eithers", (sc.either("n", "n 1"),) * 2, [(2, 1), (2,)], [(2, 1), (3,)],
+         "y fits none of [n] or [n 1]; n = 2 (from x axis 0)"),
 ]
 # fmt: on
 
@@ -145,13 +157,48 @@ def test_the_native_engine_says_what_eager_mode_does(case, graph):
         text = native_message(caught.value).partition(", called from")[0]
         if graph is UNKNOWN_RANK:  # a trace then counts some axes from the right
             text = re.sub(r"axis -?\d", "axis", text)
-        if case.name in ("two variadics", "axis between variadics"):  # no fixed place for a caret
+        if case.name in (
+            "two variadics",
+            "axis between variadics",
+            "two broadcast runs",
+        ):  # no fixed place for a caret
             text = re.sub(r"\n[ ^]+\n", "\n", text)
         if case.name == "only broadcasts":  # a trace cannot know which of the two is not 1
             text = re.sub(r"x axis (0 )?and ", "", text)
         messages.append(text)
     if not isinstance(caught.value, sc.ShapeError):
         assert messages[1].endswith(messages[0]), "\n" + "\n".join(messages)
+
+
+def test_open_tuples_and_alternative_nests(any_mode):
+    @sc.checked(x="b d", returns=sc.either("b d", ("b d", ...)))
+    def layer(x, y, count):
+        return (y, None, x)[:count] if count else y
+
+    def body(x, y):
+        first, *_ = sc.check(layer(x, y, 3), ("_ 3", ...), name="outputs")
+        return first + layer(x, x, 1)[0] + layer(x, x, 0)
+
+    assert any_mode.run(body, *ones((2, 3), (2, 3))).shape == (2, 3)
+    with rejected("return fits none of [b d] or ([b d], ...)"):
+        any_mode.run(body, *ones((2, 3), (1, 3)))
+    with rejected("outputs[0] axis 1 is 4, but must be 3"):
+        any_mode.run(body, *ones((2, 4), (2, 4)))
+
+
+def test_inherited(any_mode):
+    class Kernel:
+        @sc.checked(x="n d", y="d", returns="n")
+        def apply(self, x, y): ...
+
+    class Linear(Kernel):
+        @sc.inherited
+        def apply(self, x, y):
+            return tf.reduce_sum(x * y, axis=1)
+
+    assert any_mode.run(Linear().apply, *ones((2, 3), (3,))).shape == (2,)
+    with rejected("Linear.apply: y axis 0 is 1, but d = 3"):
+        any_mode.run(Linear().apply, *ones((2, 3), (1,)))
 
 
 def test_size_from_a_shape(any_mode):

@@ -27,7 +27,9 @@ __all__ = [
     "checked",
     "config_context",
     "each",
+    "either",
     "finite",
+    "inherited",
     "keras",
     "load_ops",
     "ops",
@@ -45,13 +47,13 @@ _NAMES_BY_MODULE = {
     "tfshapecheck.attributes": ["attribute"],
     "tfshapecheck.core.errors": ["SpecError"],
     "tfshapecheck.datasets": ["check_dataset"],
-    "tfshapecheck.decorator": ["checked"],
+    "tfshapecheck.decorator": ["checked", "inherited"],
     "tfshapecheck.runtime.config": ["config_context", "set_config"],
     "tfshapecheck.runtime.errors": ["ShapeError"],
     "tfshapecheck.runtime.engines.native": ["load_ops"],
     "tfshapecheck.runtime.reading.observe": ["register_type"],
     "tfshapecheck.scope": ["Scope", "check"],
-    "tfshapecheck.spec.tree": ["Spec", "each", "optional"],
+    "tfshapecheck.spec.tree": ["Spec", "each", "either", "optional"],
     "tfshapecheck.spec.values": ["finite", "within"],
     "tfshapecheck.symbols": ["assert_shapes"],
 }
@@ -63,13 +65,13 @@ if TYPE_CHECKING:
     from tfshapecheck.attributes import attribute
     from tfshapecheck.core.errors import SpecError
     from tfshapecheck.datasets import check_dataset
-    from tfshapecheck.decorator import checked
+    from tfshapecheck.decorator import checked, inherited
     from tfshapecheck.runtime.config import config_context, set_config
     from tfshapecheck.runtime.engines.native import load_ops
     from tfshapecheck.runtime.errors import ShapeError
     from tfshapecheck.runtime.reading.observe import register_type
     from tfshapecheck.scope import Scope, check
-    from tfshapecheck.spec.tree import Spec, each, optional
+    from tfshapecheck.spec.tree import Spec, each, either, optional
     from tfshapecheck.spec.values import finite, within
     from tfshapecheck.symbols import assert_shapes
 else:

@@ -12,7 +12,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 from beartype import beartype
-from check_shapes import ShapeChecker, check_shapes
+from check_shapes import ShapeChecker, check_shapes, inherit_check_shapes
 from jaxtyping import Float, Shaped, jaxtyped
 
 import tfshapecheck as sc
@@ -106,6 +106,17 @@ def decorators() -> Iterator[Result]:
             {"ours": ours({"a": "b t", "b": "b t"}, ("b", "b"), None),
              "check_shapes": cs("x.values(): [b, t]", "y[0]: [b]", "y[1]: [b]")},
         ),
+        "either": (
+            lambda: new((2, 3), (3,)[: next(ranks) % 2])(),
+            {"ours": ours("b d", sc.either("", "#d"), "b d"),
+             "check_shapes": cs("x: [b, d]", "y: [broadcast d]", "return: [b, d]"),
+             "jaxtyping": jax("b d", Shaped[T, ""] | Shaped[T, "#d"], "b d")},
+        ),
+        "an open tuple": (
+            lambda: [*new((2, 3))(), tuple(new(*[(3,)] * next(ranks))())],
+            {"ours": ours("b d", ("d", ...), "b d"),
+             "check_shapes": cs("x: [b, d]", "y[0]: [d]", "return: [b, d]")},
+        ),
         "numpy arrays": (
             lambda: [np.ones((2, 3)), np.ones(3)],
             {"ours": ours("b d", "d", "b d"), "check_shapes": cs(*plain),
@@ -136,6 +147,27 @@ def decorators() -> Iterator[Result]:
     }  # fmt: skip
     for name, (make, functions) in others.items():
         yield beside_best(f"checked, {name}", "µs", eager(functions, make), 1 / 10)
+
+
+def overrides() -> Iterator[Result]:
+    def method(checked: Function, inherited: Function) -> Function:
+        class Base:
+            @checked
+            def apply(self, x, y): ...
+
+        class Child(Base):
+            @inherited
+            def apply(self, x, y):
+                return x
+
+        return Child().apply
+
+    theirs = check_shapes("x: [b, d]", "y: [d]", "return: [b, d]")
+    functions = {
+        "ours": method(sc.checked(x="b d", y="d", returns="b d"), sc.inherited),
+        "check_shapes": method(theirs, inherit_check_shapes),
+    }
+    yield beside_best("inherited", "µs", eager(functions, new((2, 3), (3,))), 1 / 10)
 
 
 def annotations() -> Iterator[Result]:
@@ -294,5 +326,6 @@ def importing() -> Iterator[Result]:
 
 
 def measure() -> Iterator[Result]:
-    for part in (decorators, annotations, inline, nests, values, graphs, dataset, importing):
+    parts = decorators, overrides, annotations, inline, nests, values, graphs, dataset, importing
+    for part in parts:
         yield from part()

@@ -325,7 +325,7 @@ def test_a_file_in_format_1_loads():
 
 
 @pytest.mark.parametrize(
-    ("change", "says"), [({"format": 2}, "upgrade tfshapecheck"), ({"spec": "[1"}, "damaged")]
+    ("change", "says"), [({"format": 3}, "upgrade tfshapecheck"), ({"spec": "[1"}, "damaged")]
 )
 def test_a_config_that_cannot_be_read(change, says):
     config = sc.keras.Check("b t").get_config()

@@ -122,7 +122,7 @@ class Application:
     def _clauses(self, scope: Scope, rows: Sequence[Row]) -> Iterator[Clause]:
         record, naming = self._record, self._judge.naming([scope])
         lead, shapes = (record.subject, record.at), {row.name: row.shape for row in rows}
-        for row in record.rows:
+        for row in record.clauses():
             spec = " ".join(row.spec.split()) or "scalar"
             shown = naming.text(shapes[row.name]) if row.name in shapes else "?"
             yield Clause(*lead, row.name, spec, shown, self._statuses.pop(row.name, PROVED))

@@ -6,10 +6,10 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from tfshapecheck.core.matching.choices import solve
 from tfshapecheck.core.matching.constraints import Constraint, Constraints, Row
 from tfshapecheck.core.matching.knowledge import Knowledge
 from tfshapecheck.core.matching.patterns import Run
-from tfshapecheck.core.matching.solver import solve
 from tfshapecheck.core.sizes.atoms import Origin
 from tfshapecheck.core.sizes.terms import Term
 from tfshapecheck.inference.frames import Frame
@@ -32,26 +32,34 @@ class Evaluated(NamedTuple):
 
 def evaluated(frame: Frame, record: Record, earlier: Knowledge, is_enforced: bool) -> Evaluated:
     unfollowed: set[str | None] = set()
-    rows = []
-    for row in record.rows:
-        shape, is_followed = _shape(frame, row, is_enforced)
-        unfollowed |= (
-            set() if is_followed else {row.name} if shape is not None else {row.name, None}
-        )
-        rows += [] if shape is None else [Row(row.name, parse_pattern(row.spec), shape)]
+    rows = {}
+    optional = {index for choice in record.choices for index in choice.rows()}
+    for index, row in enumerate(record.rows):
+        shape, is_followed = _shape(frame, row, is_enforced, index in optional)
+        if not is_followed:
+            unfollowed |= {row.name, None} if shape is None or index in optional else {row.name}
+        if shape is not None:
+            rows[index] = Row(row.name, parse_pattern(row.spec), shape)
     where = [comparison for text in record.where for comparison in parse_where(text)]
     given = {key: _given(frame, value) for key, value in record.given.items()}
     # Not a list of sizes whose length is unknown.
     known = {k: v for k, v in given.items() if isinstance(v, tuple) == k.startswith("*")}
     unfollowed |= {None} if len(known) < len(given) else set()
     need = Constraints()
-    knowledge = dataclasses.replace(solve(earlier, need, rows, where, known), rows=())
+    earlier = dataclasses.replace(earlier, rows=())
+    knowledge = solve(earlier, need, rows, record.choices, where, known)
+    for case in knowledge.cases:  # a name says nothing here unless all the cases agree on it
+        own = {key: one.value for key, one in case.knowledge.names.items()}
+        names = {key: one for key, one in knowledge.names.items() if own.get(key) == one.value}
+        knowledge = dataclasses.replace(knowledge, names=names)
     # Equalities go first, since they change the form of whatever else is learned.
     constraints = sorted([*need.failed, *need.deferred], key=_is_no_equality)
-    return Evaluated(knowledge, rows, constraints, unfollowed)
+    return Evaluated(knowledge, knowledge.rows, constraints, unfollowed)
 
 
-def _shape(frame: Frame, row: RecordedRow, is_enforced: bool) -> tuple[SizeTuple | None, bool]:
+def _shape(
+    frame: Frame, row: RecordedRow, is_enforced: bool, is_alternative: bool
+) -> tuple[SizeTuple | None, bool]:
     facts, place = frame.facts, frame.find(row.tensor)
     shape = place[0].value(place[1]).shape if place else None
     if shape is not None:
@@ -59,7 +67,7 @@ def _shape(frame: Frame, row: RecordedRow, is_enforced: bool) -> tuple[SizeTuple
     if row.shape is not None:
         return facts.unknown(Static(tuple(row.shape))).shape, False
     axes = parse_pattern(row.spec).axes
-    if place is None or any(isinstance(axis, Run) for axis in axes):
+    if place is None or is_alternative or any(isinstance(axis, Run) for axis in axes):
         return None, False
     is_argument = not place[1][0].inputs
     value = facts.unknown(

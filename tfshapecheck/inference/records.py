@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from tfshapecheck.core.errors import SpecError
+from tfshapecheck.core.matching.choices import Alternative, Choice
 from tfshapecheck.core.report import Location
 
 ATTRIBUTE = "_tfshapecheck"
@@ -60,11 +61,23 @@ class Record:
     rows: Sequence[RecordedRow]
     where: Sequence[str]
     given: Mapping[str, Any]
+    choices: Sequence[Choice] = ()  # each `either`, which holds some of the rows
     written_at: Location | None = None  # `at` with its folder, which no export holds
 
     @property
     def location(self) -> Location | None:
         return self.written_at or parsed(self.at)
+
+    def clauses(self) -> list[RecordedRow]:
+        """The rows, with one for each `either` in place of its alternatives."""
+        owners = {index: choice for choice in self.choices for index in choice.rows()}
+        found: dict[str, RecordedRow] = {}
+        for index, row in enumerate(self.rows):
+            if choice := owners.get(index):
+                has_values = row.checks_values or found.get(choice.name, row).checks_values
+                row = row._replace(name=choice.name, spec=choice.text, checks_values=has_values)
+            found[row.name if choice else str(index)] = row
+        return list(found.values())
 
     def encoded(self) -> bytes:
         return _dumps([getattr(self, name) for name in _STORED]).encode()
@@ -107,12 +120,22 @@ def _record(after: str, number: int, scope: int, kind: str, *rest: Any) -> Recor
         RecordedRow(name, spec, shape and tuple(shape), tensor and Reference(*tensor), values)
         for name, spec, shape, tensor, values in record.rows
     ]
+    record.choices = plain_choices(record.choices)
     return record
+
+
+def plain_choices(stored: Any) -> list[Choice]:
+    """Without conditions, which are on a list's items. No analysis follows such a row."""
+    return [
+        Choice(name, text, [Alternative(a, plain_choices(b), why) for a, b, why, _ in some])
+        for name, text, some in stored
+    ]
 
 
 def _from_format_1(fields: dict[str, Any], function: str) -> list[Any]:
     """It said only whether anything was left open, and not how far a check's names reach."""
     fields["open"] = [None, *(row[0] for row in fields["rows"])] if fields["deferred"] else []
+    fields["choices"] = []
     author = fields["subject"].partition(" in ")[0].rpartition(".")[2]
     if fields["kind"] == "inline" and author in (function, "Check"):
         fields["kind"] = Kind.LASTING

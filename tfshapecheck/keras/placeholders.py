@@ -6,17 +6,21 @@ A placeholder has no graph to put an assert in, so its model gets a `Check` laye
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import tensorflow as tf
 
+from tfshapecheck.core.matching.expressions import Evaluation
 from tfshapecheck.core.matching.patterns import Name
 from tfshapecheck.keras.check_layer import layer_class
 from tfshapecheck.runtime import config
 from tfshapecheck.runtime.calls.checking import Outcome
 from tfshapecheck.runtime.compat import keras_objects
 from tfshapecheck.runtime.reading import nests
+from tfshapecheck.spec import tree
 from tfshapecheck.spec.contract import Contract
+from tfshapecheck.spec.parser import parse_size
 from tfshapecheck.spec.tree import Fields, Spec
 from tfshapecheck.spec.values import Within
 
@@ -29,28 +33,39 @@ def routed(value: T, outcome: Outcome) -> T:
     if not config.ACTIVE.get().on:
         return value
     matched = [*own, *(outcome.earlier.placeholders if outcome.verdict.need.deferred else ())]
-    names = [one.named.name for one in matched]
+    # The alternatives of an `either` go to the layer together.
+    parts = list({id(one.either or one): one.either or one[:2] for one in matched}.values())
+    names = [named.name for named, _ in parts]
     keys = [name if names.count(name) == 1 else f"{name}_{i}" for i, name in enumerate(names)]
-    tensors = [one.named.value for one in matched]
-    layer = _layer(dict(zip(keys, (one.spec for one in matched), strict=True)), names, outcome)
+    tensors = [named.value for named, _ in parts]
+    specs = dict(zip(keys, (spec for _, spec in parts), strict=True))
+    layer = _layer(specs, [one.named.name for one in matched], outcome)
     if len(tensors) == 1:
         outputs = [layer(tensors[0])]
     else:
         by_key = layer(dict(zip(keys, tensors, strict=True)))
         outputs = [by_key[key] for key in keys]
-    replacements = dict(zip(map(id, tensors[: len(own)]), outputs, strict=False))
+    count = len({id(one.either or one) for one in own})
+    before, after = (tf.nest.flatten(some[:count]) for some in (tensors, outputs))
+    replacements = dict(zip(map(id, before), after, strict=True))
     result: T = nests.mapped(lambda x: replacements.get(id(x), x), value, outcome.walk.containers)
     return result
 
 
-def _layer(specs: dict[str, Spec], names: list[str], outcome: Outcome) -> Any:
+def _layer(specs: Mapping[str, tree.Node], names: list[str], outcome: Outcome) -> Any:
     knowledge, comparisons = outcome.verdict.knowledge, outcome.walk.layout.where
     sizes: dict[str, Any] = {}
 
     def as_size(reference: re.Match[str]) -> str:
         """A layer cannot read arguments, so each reference becomes a size of its own."""
-        key, alias = f"{{{reference[1].strip()}}}", re.sub(r"\W+", "_", reference[1]).strip("_")
-        sizes[alias] = (knowledge.references.get(key) or knowledge.references[f"*{key}"]).value
+        text, alias = reference[1].strip(), re.sub(r"\W+", "_", reference[1]).strip("_")
+        known = knowledge.references
+        if run := known.get(f"*{{{text}}}"):
+            sizes[alias] = run.value
+        else:  # the braces may hold arithmetic, and each such needs a name of its own
+            value = Evaluation(lambda key: known[key].size).value(parse_size(reference[0]))
+            while not alias.isidentifier() or sizes.setdefault(alias, value) != value:
+                alias = f"size_{alias}"
         return f"{{{alias}}}"
 
     def renamed(text: Any) -> Any:
@@ -63,7 +78,7 @@ def _layer(specs: dict[str, Spec], names: list[str], outcome: Outcome) -> Any:
         ]
         return Spec(renamed(spec.shape), dtype=spec.dtypes, values=values)
 
-    fields = tuple((key, rewritten(spec)) for key, spec in specs.items())
+    fields = tuple((key, tree.rewritten(spec, rewritten)) for key, spec in specs.items())
     node = fields[0][1] if len(fields) == 1 else Fields(fields)
     where = [renamed(text) for text in dict.fromkeys(str(one.span) for one in comparisons)]
     for variable in Contract((), ((0, node),), comparisons).variables():

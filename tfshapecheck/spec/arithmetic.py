@@ -89,24 +89,34 @@ def chain(sizes: list[Expression], operators: list[str], span: Span) -> tuple[Co
     return tuple(Comparison(operator, left, right, span) for operator, (left, right) in pairs)
 
 
-def reference(token: Token, prefix: str = "") -> Reference:
-    refusal = spec_error(
-        "braces hold an argument with attributes and indices, and no other Python",
-        token.span,
-        "Write {self.units} or {sizes[0]}, with any arithmetic outside: {n}+1.",
-    )
-    text = token.text[1:-1].strip()
-    path: list[Step] = []
-    try:
-        node = _parse(text)
+def braced(token: Token, prefix: str = "") -> Expression:
+    """`{self.units}`, or arithmetic on such references. With a `prefix`, only the first."""
+    source = token.text[1:-1].strip()
+
+    def convert(node: ast.expr, depth: int) -> Expression:
+        match None if prefix or depth > MAX_TOKENS // 2 else node:
+            case ast.BinOp(left, operator, right):
+                sides = convert(left, depth + 1), convert(right, depth + 1)
+                return Operation(_OPERATORS[type(operator)], *sides)
+            case ast.Constant(int(value)) if value <= MAX_NUMBER:
+                return Number(int(value))
+        key = f"{prefix}{{{ast.get_source_segment(source, node) if depth else source}}}"
+        path: list[Step] = []
         while isinstance(node, ast.Attribute | ast.Subscript):
             path.append(Attribute(node.attr) if isinstance(node, ast.Attribute) else _step(node))
             node = node.value
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        raise refusal from None
-    if not isinstance(node, ast.Name):
-        raise refusal
-    return Reference(f"{prefix}{{{text}}}", node.id, tuple(reversed(path)), token.span)
+        if not isinstance(node, ast.Name):
+            raise ValueError
+        return Reference(key, node.id, tuple(reversed(path)), token.span)
+
+    try:
+        return convert(_parse(source), 0)
+    except (SyntaxError, ValueError, KeyError, RecursionError, MemoryError):
+        raise spec_error(
+            "braces hold an argument with attributes, indices and arithmetic, and no other Python",
+            token.span,
+            "Write {self.units}, {sizes[0]} or {n-1}. For more, use a callable spec.",
+        ) from None
 
 
 def _parse(source: str) -> ast.expr:
@@ -139,7 +149,7 @@ def _atom(token: Token) -> Expression:
             f"{token.text} stands for any size, so it has no value", token.span, "Name it."
         )
     if token.kind == "reference":
-        return reference(token)
+        return braced(token)
     if token.kind == "name":
         return Name(token.text, token.span)
     if int(token.text) > MAX_NUMBER:

@@ -180,7 +180,7 @@ def _run(whole: Span, tokens: list[Token], broadcasts: bool) -> Run:
         if tokens[0].kind == "name":
             return Run(whole, Name(f"*{tokens[0].text}", whole), broadcasts)
         if tokens[0].kind == "reference":
-            return Run(whole, arithmetic.reference(tokens[0], "*"), broadcasts)
+            return Run(whole, next(variables(arithmetic.braced(tokens[0], "*"))), broadcasts)
     raise spec_error("* goes before one name, alone", whole, "As in *batch, *{shape} or just ...")
 
 

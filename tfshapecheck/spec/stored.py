@@ -7,10 +7,10 @@ from collections.abc import Callable
 from typing import Any
 
 from tfshapecheck.core.errors import SpecError
-from tfshapecheck.spec.tree import Each, Fields, Items, Node, Optional, Spec
+from tfshapecheck.spec.tree import Each, Either, Fields, Instance, Items, Node, Optional, Spec
 from tfshapecheck.spec.values import Within, finite, within
 
-FORMAT = 1
+FORMAT = 2  # adds either and open tuples to format 1
 
 
 def dumps(node: Node, dtype_name: Callable[[Any], str]) -> str:
@@ -25,8 +25,10 @@ def dumps(node: Node, dtype_name: Callable[[Any], str]) -> str:
                 ]
                 dtypes = node.dtypes and [dtype_name(dtype) for dtype in node.dtypes]
                 return {"shape": node.shape, "dtype": dtypes, "values": values}
-            case Items(items):
-                return {"items": [encode(item) for item in items]}
+            case Items(items, is_open):
+                return {"first" if is_open else "items": [encode(item) for item in items]}
+            case Either(items):  # a layer is given tensors, which no Instance stands for
+                return {"either": [encode(one) for one in items if not isinstance(one, Instance)]}
             case Fields(fields):
                 if not all(isinstance(key, str | int) for key, _ in fields):
                     raise SpecError("only a spec whose keys are text or integers can be saved")
@@ -41,7 +43,7 @@ def dumps(node: Node, dtype_name: Callable[[Any], str]) -> str:
 
 
 def loads(text: str, version: object) -> Node:
-    if version != FORMAT:
+    if version not in (1, FORMAT):
         raise SpecError(f"this spec is in format {version}; upgrade tfshapecheck to read it")
     try:
         return _decode(json.loads(text))
@@ -60,6 +62,10 @@ def _decode(data: Any) -> Node:
             return Spec(shape, dtype=dtype, values=conditions)
         case {"items": items}:
             return Items(tuple(map(_decode, items)))
+        case {"first": items}:
+            return Items(tuple(map(_decode, items)), is_open=True)
+        case {"either": [_, *_] as items}:
+            return Either(tuple(map(_decode, items)))
         case {"fields": fields}:
             return Fields(tuple((key, _decode(item)) for key, item in fields))
         case {"optional": inner}:

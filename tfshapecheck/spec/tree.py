@@ -72,6 +72,19 @@ class Fields:
 @dataclass(frozen=True)
 class Items:
     items: tuple[Node, ...]
+    is_open: bool = False  # whether more may follow
+
+
+@dataclass(frozen=True)
+class Either:
+    alternatives: tuple[Node, ...]
+
+
+@dataclass(frozen=True)
+class Instance:
+    """In a union of annotations, the members that have no shape."""
+
+    classes: tuple[type, ...]
 
 
 @dataclass(frozen=True)
@@ -92,7 +105,7 @@ class Computed:
     parameters: tuple[str, ...]
 
 
-Node: TypeAlias = Spec | Fields | Items | Optional | Each | Computed | None
+Node: TypeAlias = Spec | Fields | Items | Optional | Each | Either | Instance | Computed | None
 
 # What users may write wherever a spec goes.
 SpecLike: TypeAlias = (
@@ -110,22 +123,31 @@ def each(spec: SpecLike, /) -> Each:
     return Each(to_node(spec))
 
 
+def either(*specs: SpecLike) -> Either:
+    """Lets the value match any one of `specs`, whose names are those of the whole contract."""
+    if not specs:
+        raise SpecError('either needs specs to choose from, as in either("", "n")')
+    return Either(tuple(map(to_node, specs)))
+
+
 def to_node(spec: object, depth: int = 0) -> Node:
     if isinstance(spec, str):
         return Spec(spec)
-    if spec is None or isinstance(spec, Spec | Fields | Items | Optional | Each | Computed):
+    if isinstance(spec, Node):
         return spec
     if depth == MAX_DEPTH:
         raise SpecError(f"a spec may nest {MAX_DEPTH} deep")
     if isinstance(spec, Mapping):
         return Fields(tuple((key, to_node(item, depth + 1)) for key, item in spec.items()))
     if isinstance(spec, tuple | list):
-        if any(isinstance(item, int) or item is ... for item in spec):
+        is_open = len(spec) > 1 and spec[-1] is ...
+        items = spec[:-1] if is_open else spec
+        if any(isinstance(item, int) or item is ... for item in items):
             axes = " ".join("_" if i is None else "..." if i is ... else str(i) for i in spec)
             raise SpecError(
                 f'{spec!r} would describe {len(spec)} values. For the axes of one, write "{axes}".'
             )
-        return Items(tuple(to_node(item, depth + 1) for item in spec))
+        return Items(tuple(to_node(item, depth + 1) for item in items), is_open)
     if callable(spec) and not isinstance(spec, type):
         parameters = inspect.signature(spec).parameters.values()
         if any(p.kind not in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY) for p in parameters):
@@ -147,6 +169,58 @@ def leaf_specs(node: Node) -> Iterator[Spec | Computed]:
         case Fields(fields):
             for _, child in fields:
                 yield from leaf_specs(child)
-        case Items(items):
+        case Items(items) | Either(items):
             for child in items:
                 yield from leaf_specs(child)
+
+
+def is_nest(node: Node) -> bool:
+    """Whether `node` may describe a container, and not only one tensor."""
+    match node:
+        case Optional(inner):
+            return is_nest(inner)
+        case Either(alternatives):
+            return any(map(is_nest, alternatives))
+        case Instance(classes):
+            return not {bool, int, float, complex, str, bytes}.issuperset(classes)
+    return isinstance(node, Fields | Items | Each)
+
+
+def rewritten(node: Node, change: Callable[[Spec], Spec]) -> Node:
+    """The tree with `change` applied to each of its specs."""
+    match node:
+        case Spec():
+            return change(node)
+        case Optional(inner) | Each(inner):
+            return type(node)(rewritten(inner, change))
+        case Fields(fields):
+            return Fields(tuple((key, rewritten(child, change)) for key, child in fields))
+        case Items(items, is_open):
+            return Items(tuple(rewritten(child, change) for child in items), is_open)
+        case Either(items):
+            return Either(tuple(rewritten(child, change) for child in items))
+    return node
+
+
+def text(node: Node) -> str:
+    """A spec for people to read. It has no quotes, which a run-time error would escape."""
+    match node:
+        case Spec(shape, dtypes, values):
+            kinds = "/".join(
+                getattr(d, "name", getattr(d, "__name__", str(d))) for d in dtypes or ()
+            )
+            axes = shape if shape.startswith("[") else f"[{shape}]"
+            return " ".join(" ".join([axes, kinds, *map(str, values)]).split())
+        case Optional(inner) | Each(inner):
+            return f"{type(node).__name__.lower()}({text(inner)})"
+        case Fields(fields):
+            return f"{{{', '.join(f'{key}: {text(child)}' for key, child in fields)}}}"
+        case Items(items, is_open):
+            return f"({', '.join([*map(text, items), *['...'] * is_open])})"
+        case Either(items):
+            return " or ".join(map(text, items))
+        case Instance(classes):
+            return " or ".join(one.__name__ for one in classes)
+        case Computed(_, parameters):
+            return f"computed from ({', '.join(parameters)})"
+    return "anything"

@@ -20,6 +20,9 @@ class Within:
     high: Limit
     closed: bool
 
+    def __str__(self) -> str:
+        return f"within({self.low}, {self.high}{', closed' * self.closed})"
+
     @property
     def expressions(self) -> dict[str, Expression]:
         """The limits that are written as sizes, by their text."""
@@ -30,6 +33,9 @@ class Within:
 class Finite:
     def __call__(self) -> Finite:
         return self  # so that finite() means the same, beside within(...)
+
+    def __str__(self) -> str:
+        return "finite"
 
 
 Values: TypeAlias = Within | Finite

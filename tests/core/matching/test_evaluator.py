@@ -121,7 +121,7 @@ def test_a_term_means_the_same_however_much_is_known(name):
 
 
 @settings(max_examples=1500)
-@given(problems(), st.data())
+@given(problems(has_choices=False), st.data())
 def test_the_verdict_is_the_same_whichever_sizes_tracing_knows(problem, data):
     specs, where, shapes = problem
     rows = []

@@ -30,6 +30,7 @@ AXES = {
     "a>=2": lambda a, b: {a} if a >= 2 else set(),
 }
 RUNS = ["...", "*u", "*v", "*#u"]
+PLAIN = ["a", "b", "#a", "#b", "2", "_", "*u"]
 WHERE = {
     None: lambda a, b: True,
     "a <= b": lambda a, b: a <= b,
@@ -43,6 +44,8 @@ def broadcasts_to(shape, target):
 
 
 def matches(axes, shape, a, b, u, v):
+    if isinstance(axes, tuple):  # an either
+        return any(matches(one, shape, a, b, u, v) for one in axes)
     if not axes:
         return not shape
     if axes[0] in AXES:
@@ -55,19 +58,29 @@ def matches(axes, shape, a, b, u, v):
         "*v": lambda head: head == v,
         "*#u": lambda head: broadcasts_to(head, u),
     }
+    cuts = range(len(shape) + 1)
+    if axes[0] == "*#u" and (later := axes[1:].count("*#u")):  # the later runs take theirs first
+        cuts = [max(0, len(shape) - sum(axis in AXES for axis in axes) - later * len(u))]
     return any(
-        tests[axes[0]](shape[:cut]) and matches(axes[1:], shape[cut:], a, b, u, v)
-        for cut in range(len(shape) + 1)
+        tests[axes[0]](shape[:cut]) and matches(axes[1:], shape[cut:], a, b, u, v) for cut in cuts
     )
+
+
+def axes_of(spec):
+    return [axis for one in spec for axis in one] if isinstance(spec, tuple) else spec
+
+
+def written(spec):
+    return sc.either(*map(written, spec)) if isinstance(spec, tuple) else " ".join(spec)
 
 
 def oracle(specs, where, shapes):
     pieces = {s[i:j] for s in shapes for i in range(len(s) + 1) for j in range(i, len(s) + 1)}
-    used = {axis for spec in specs for axis in spec}
+    used = {axis for spec in specs for axis in axes_of(spec)}
     us = pieces if "*u" in used else {()}
-    if "*#u" in used and "*u" not in used:
+    if "*#u" in used and not any("*u" in spec for spec in specs):
         sizes = {size for shape in shapes for size in shape} | {1}
-        us = itertools.product(sizes, repeat=max(map(len, shapes)))
+        us = {*us, *itertools.product(sizes, repeat=max(map(len, shapes)))}
     top = 3 * max([1, *itertools.chain(*shapes)]) + 2
     return any(
         WHERE[where](a, b)
@@ -79,7 +92,7 @@ def oracle(specs, where, shapes):
 
 
 @st.composite
-def problems(draw):
+def problems(draw, has_choices=True):
     """Shapes that satisfy a contract, most often with one small change."""
     axis = st.sampled_from(["a", "b", "a", "b", "*u", *AXES, *RUNS])
     specs = draw(st.lists(st.lists(axis, max_size=3), min_size=1, max_size=3))
@@ -102,19 +115,32 @@ def problems(draw):
         index = draw(st.integers(0, len(victim) - 1))
         victim[index : index + 1] = [draw(size)] if change == "resize" else []
     assume(max(map(len, shapes)) <= 4)
-    return specs, draw(st.sampled_from([None, None, *WHERE])), [tuple(s) for s in shapes]
+    where = draw(st.sampled_from([None, None, *WHERE]))
+    if has_choices and draw(st.integers(0, 2)) == 0:
+        # Names that no alternative binds say nothing, so those that compute are bound outside.
+        rival = st.lists(st.sampled_from(PLAIN), max_size=2, unique=True)
+        rivals = st.lists(rival, min_size=1, max_size=2)
+        for index, spec in enumerate(specs):
+            if sum(axis in RUNS for axis in spec) < 2 and draw(st.integers(0, 3)):
+                specs[index] = tuple(draw(st.permutations([spec, *draw(rivals)])))
+        runs = [axis for spec in specs if isinstance(spec, list) for axis in spec if axis in RUNS]
+        assume(len(runs) < 2)
+        if where or any(axis not in PLAIN for spec in specs for axis in axes_of(spec)):
+            specs, shapes = [*specs, ["a", "b"]], [*shapes, [a, b]]
+    return specs, where, [tuple(s) for s in shapes]
 
 
 def expectation(specs, where, shapes):
     """The oracle's verdict. Times 0, a name stays undetermined, and what needs it is let pass."""
     holds = oracle(specs, where, shapes)
-    assume(holds or not (any("a*b" in spec for spec in specs) and any(0 in s for s in shapes)))
+    has_product = any("a*b" in axes_of(spec) for spec in specs)
+    assume(holds or not (has_product and any(0 in s for s in shapes)))
     return holds
 
 
 def decorated(specs, where):
     try:
-        return sc.checked(tensors=tuple(map(" ".join, specs)), where=where)(
+        return sc.checked(tensors=(*map(written, specs), ...), where=where)(
             lambda *tensors: tf.constant(1)
         )
     except sc.SpecError as error:
@@ -124,7 +150,7 @@ def decorated(specs, where):
 
 def verdict(mode, function, shapes):
     try:
-        mode.run(function, *ones(*shapes))
+        mode.run(function, *ones(*shapes), tf.ones([]))  # one more, for the open tuple
     except tf.errors.InvalidArgumentError as error:
         assert is_ours(error), error
         return False

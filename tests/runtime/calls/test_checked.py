@@ -140,7 +140,8 @@ def test_the_function_looks_the_same():
 
     function = sc.checked(x="n")(original)
     assert inspect.signature(function) == inspect.signature(original)
-    assert (function.__name__, function.__doc__) == ("original", "Words.")
+    assert function.__name__ == "original"
+    assert function.__doc__.startswith("Words.\n\nShapes:")
     x = GOOD[0]
     for _ in range(2):
         assert function(x)[1:] == (1.0, (), 2, {})

@@ -1,12 +1,17 @@
 """The ways in from other checkers: annotations, and `assert_shapes`."""
 # ruff: noqa: F722, F821, UP007, UP045
 
-from typing import Annotated, Literal, Optional, Union
+import re
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any, Literal, NamedTuple, NewType, Optional, TypedDict, TypeVar, Union
 
+import check_shapes
 import numpy as np
 import pytest
 import tensorflow as tf
-from jaxtyping import Bool, Float, Int, Shaped
+from beartype import beartype
+from jaxtyping import AbstractDtype, Bool, Float, Int, Shaped, TypeCheckError, jaxtyped
+from typing_extensions import TypeAliasType
 
 import tfshapecheck as sc
 from tests.modes import EAGER, NONE_DIMS, ones, rejected
@@ -14,6 +19,31 @@ from tests.modes import EAGER, NONE_DIMS, ones, rejected
 T = tf.Tensor
 Row = Annotated[T, sc.Spec("n")]
 X, SHORT = ones([2], [1])
+V = TypeVar("V")
+Nest = Union[Row, list["Nest"]]
+
+
+class Batch(TypedDict, total=False):
+    ids: Row
+    mask: "Row"
+
+
+class Pair(NamedTuple):
+    row: Row
+    count: int
+
+
+class Exotic(AbstractDtype):
+    dtypes = ("posit8",)
+
+
+class Narrow(AbstractDtype):
+    dtypes = ("uint8", re.compile("float16"))
+
+
+def pytree(leaf, structure=None):
+    """The class that jaxtyping's PyTree makes. That one cannot be imported without JAX."""
+    return type("PyTree", (), {"leaftype": leaf, "structure": structure})
 
 
 @pytest.mark.parametrize(
@@ -34,6 +64,14 @@ X, SHORT = ones([2], [1])
         (tuple[Row, int, Optional[Float[T, "n"]]], (X, 7, None), (X, 7, SHORT)),
         (tuple[Row, ...], (X, X), (X, SHORT)),
         (dict[str, list[Row]], {"a": [X]}, {"a": [X, SHORT]}),
+        (TypeAliasType("Alias", Float[T, "n"]), X, SHORT),
+        (TypeAliasType("Many", list[V], type_params=(V,))[Row], [X], [SHORT]),
+        (NewType("New", Float[T, "n"]), X, SHORT),
+        (TypeVar("Bound", bound="Float[T, 'n']"), X, SHORT),
+        (TypeVar("OneOf", Float[T, "n"], Int[T, "n"]), X, SHORT),
+        (pytree(Row), {"a": [X, None], "b": X}, {"a": [X, SHORT]}),
+        (Batch, {"ids": X}, {"ids": X, "mask": SHORT}),
+        (Pair, Pair(X, 1), Pair(SHORT, 1)),
     ],
 )
 def test_hints(hint, good, bad):
@@ -86,7 +124,18 @@ def test_keywords_add_to_annotations_and_override_them():
     ("hint", "says"),
     [
         ("Missing[T, 'n']", "cannot be read"),
-        (Union[Row, Float[T, "n n"]], "have different specs"),
+        ("Missing[Row]", "cannot be read"),
+        (Iterable[Row], "shapes inside Iterable cannot be checked"),
+        (Callable[[Row], int], "shapes inside Callable"),
+        (set[Row], "shapes inside set"),
+        (dict[Row, int], "shapes inside dict"),
+        (list[type[Row]], "shapes inside type"),
+        (pytree(Row, "T"), "PyTree"),
+        (Nest, "holds itself"),
+        (Annotated[Row, sc.Spec("m")], "two specs"),
+        (Union[Row, Any], "nothing tells a value of"),
+        (Exotic[T, "n"], "annotation of x, TensorFlow has no dtype called posit8"),
+        (Float[T, "{len(x)}"], "annotation of x, braces hold"),
         (Float[T, "?n"], r"\?name is not supported"),
         (T, "the contract is empty"),
     ],
@@ -98,6 +147,47 @@ def test_hints_that_cannot_be_checked(hint, says):
     function.__annotations__["x"] = hint
     with pytest.raises(sc.SpecError, match=says):
         sc.checked(function)
+    sc.checked(x=None)(function)  # a keyword replaces it
+
+
+def test_a_refused_result_can_be_left_unchecked():
+    def rows(x: Row) -> Iterable[Row]:
+        yield x
+
+    with pytest.raises(sc.SpecError, match=r"returns=sc.optional\(None\) checks nothing"):
+        sc.checked(rows)
+    assert len(list(sc.checked(returns=sc.optional(None))(rows)(X))) == 1
+
+
+INTS, MATRIX = tf.ones([2], tf.int32), tf.ones([2, 2])
+
+
+@pytest.mark.parametrize(
+    ("hint", "good", "bad"),
+    [
+        (Float[T, "n"] | float, [X, 1.0], [SHORT, tf.ones([]), "text", None]),
+        (Float[T, "n"] | Int[T, "n"], [X, INTS], [SHORT, X > 0]),
+        (Float[T, "n n"] | Int[T, "n"], [MATRIX, INTS], [X, tf.ones([2, 2], tf.int32)]),
+        (Float[T, "n"] | str | None, [X, "auto", None], [SHORT, 1.0]),
+        (Float[T, "n"] | tuple[Float[T, "n"], int], [X, (X, 1)], [(SHORT, 1), (X, 1, 1)]),
+        (Float[T | float, "*b"], [X, 1.0], [INTS]),
+        (Float[T, "{dim-1}"], [X], [SHORT]),
+        (Float[T, "{2*dim//3}+{dim%3}"], [X], [SHORT]),
+        (Narrow[T, "n"], [tf.ones([2], tf.uint8), tf.ones([2], tf.float16)], [X, INTS]),
+    ],
+)
+def test_hints_mean_what_they_do_to_jaxtyping(hint, good, bad):
+    def function(x: Float[T, "n"], dim: int, y: hint): ...
+
+    ours, theirs = sc.checked(function), jaxtyped(typechecker=beartype)(function)
+    for value in good * 2:
+        theirs(X, 3, value)
+        ours(X, 3, value)
+    for value in bad:
+        with pytest.raises(TypeCheckError):
+            theirs(X, 3, value)
+        with rejected("y"):
+            ours(X, 3, value)
 
 
 SYMBOL = object()
@@ -158,3 +248,37 @@ def test_assert_shapes_other_arguments():
         sc.assert_shapes([(X, ("n", ...))])
     with pytest.raises(sc.SpecError, match="must be a list of sizes and names, not 2"):
         sc.assert_shapes([(X, 2)])
+
+
+@pytest.mark.parametrize(
+    ("theirs", "literal", "ours", "good", "bad"),
+    [
+        ("y: [broadcast n]", "#n", sc.either("", "#n"), tf.ones([]), tf.ones([3])),
+        ("y: [broadcast m, broadcast n]", "#m #n", sc.either("", "#n", "#m #n"), X, tf.ones([3])),
+        ("y[all]: [n]", sc.each("n"), lambda y: ["n"] * len(y), [[1, 2]], [[1, 2], [3]]),
+        ("y: [n]", "n", sc.optional("n"), None, SHORT),
+        ("y[0]: [n]", ("n",), ("n", ...), (X, 1), (SHORT, 1)),
+    ],
+)
+def test_what_the_manual_says_of_check_shapes(theirs, literal, ours, good, bad):
+    def function(x, y): ...
+
+    peer = check_shapes.check_shapes("x: [n]", theirs)(function)
+    peer(X, good)
+    with pytest.raises(check_shapes.exceptions.ShapeMismatchError):
+        peer(X, bad)
+    sc.checked(x="n", y=ours)(function)(X, good)
+    for spec, value in (ours, bad), (literal, good):
+        with rejected("y"):
+            sc.checked(x="n", y=spec)(function)(X, value)
+
+
+def test_what_the_manual_says_of_jaxtyping():
+    def function(x: Float[T, "n"], y: Float[T, "n"] = None):
+        return isinstance(SHORT, Float[T, "n"])
+
+    ours, theirs = sc.checked(function), jaxtyped(typechecker=beartype)(function)
+    assert (ours(X, X), theirs(X, X)) == (True, False)
+    ours(X, None)
+    with pytest.raises(TypeCheckError):
+        theirs(X, None)

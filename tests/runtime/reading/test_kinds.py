@@ -10,7 +10,7 @@ import pytest
 import tensorflow as tf
 
 import tfshapecheck as sc
-from tests.modes import EAGER, NONE_DIMS, ones, rejected
+from tests.modes import EAGER, NONE_DIMS, UNKNOWN_RANK, ones, rejected
 
 
 class Masked(tf.experimental.ExtensionType):
@@ -137,8 +137,8 @@ def test_a_registered_function_that_gives_no_shape():
 
     sc.register_type(Thing, lambda thing: thing.sizes)
     sc.check(Thing([2]), "2")
-    with rejected("value is a Thing, and what its shape_of gives is None, not a size"):
-        sc.check(Thing([None]), "2")
+    with rejected("value is a Thing, and what its shape_of gives is a str, but must be"):
+        sc.check(Thing(["2"]), "2")
 
 
 def test_a_large_embedding_is_not_read_and_its_gradient_stays_sparse():
@@ -173,3 +173,30 @@ def test_a_large_embedding_is_not_read_and_its_gradient_stays_sparse():
     if sys.platform != "linux":
         pytest.skip("reads the peak from /proc")
     subprocess.run([sys.executable, "-c", textwrap.dedent(script)], check=True)
+
+
+class PartlyKnown:
+    def __init__(self, *sizes):
+        self.sizes = sizes
+
+
+sc.register_type(PartlyKnown, lambda value: value.sizes)
+
+
+@pytest.mark.parametrize(
+    ("spec", "other", "good", "bad"),
+    [
+        ("_ d", "_ d", (5, 3), (5, 4)),
+        ("n d", "n d", (5, 3), (5, 4)),
+        ("7 d", "_ d", (5, 3), (5, 4)),
+        ("n d", "n n", (5, 5), (5, 4)),
+        ("*s", "*s", (5, 3), (5, 1)),
+        ("*#s", "*s", (2, 5, 3), (5, 1)),
+    ],
+)
+def test_none_from_a_registered_type_is_any_size(spec, other, good, bad):
+    function = sc.checked(x=spec, y=other)(lambda x, y: y)
+    for mode in (EAGER, EAGER, NONE_DIMS, UNKNOWN_RANK):
+        mode.run(lambda y: function(PartlyKnown(None, 3), y), tf.ones(good))
+        with rejected(""):
+            mode.run(lambda y: function(PartlyKnown(None, 3), y), tf.ones(bad))

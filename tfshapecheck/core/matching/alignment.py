@@ -43,7 +43,11 @@ def narrow(
         head.append(Placed(axes[0], start, add(start, length)))
         runs -= isinstance(axes[0], Run)
         axes, start = axes[1:], add(start, length)
-    while axes and (length := _length(axes[-1], runs, lookup)) is not None:
+    while axes:
+        if (length := _length(axes[-1], runs, lookup)) is None:
+            length = _broadcast_length(axes, sub(stop, start), lookup)
+        if length is None:
+            break
         tail.insert(0, Placed(axes[-1], sub(stop, length), stop))
         runs -= isinstance(axes[-1], Run)
         axes, stop = axes[:-1], sub(stop, length)
@@ -64,6 +68,16 @@ def _length(axis: Axis, runs: int, lookup: Lookup) -> Size | None:
         return None
     known = lookup(axis.target)
     return None if known is None else terms.rank(known.shape)
+
+
+def _broadcast_length(axes: tuple[Axis, ...], room: Size, lookup: Lookup) -> Size | None:
+    """Of several runs that all broadcast, the last takes its axes first, as in broadcasting."""
+    *others, last = runs = [axis for axis in axes if isinstance(axis, Run)]
+    known = last.target and lookup(last.target)
+    if not (known and others and all(run.broadcasts for run in runs)):
+        return None
+    spare = terms.maximum(sub(room, len(axes) - len(runs)), 0)
+    return terms.minimum(terms.rank(known.shape), spare)
 
 
 def _require_rank(need: Constraints, row: Row, wanted: Size, is_exact: bool) -> bool:

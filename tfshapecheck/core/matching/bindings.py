@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from tfshapecheck.core.matching.constraints import RAGGED, Row, RowLengths, Words
 from tfshapecheck.core.sizes import terms, vectors
@@ -111,10 +112,37 @@ def _as_ragged(shape: Shape, axis: int) -> Shape:
 
 
 def first_defined(candidates: list[Binding]) -> Binding:
-    sure = [candidate for candidate in candidates if candidate.defined is True]
-    if sure:
-        return next((one for one in sure if isinstance(one.value, int)), sure[0])
-    value = candidates[-1].size
+    value = candidates[-1].value
     for candidate in reversed(candidates[:-1]):
-        value = terms.select(candidate.defined, candidate.size, value)
+        value = _selected(candidate.defined, candidate.value, value)
     return replace(candidates[0], value=value, defined=any_of(one.defined for one in candidates))
+
+
+def smaller(a: Binding, b: Binding) -> Binding:
+    """Whichever is defined, and else the smaller. Runs go by rank, then by their sizes in order."""
+    if a.value == b.value:
+        return replace(a, defined=any_of([a.defined, b.defined]))
+    if not vectors.is_vector(a.value):
+        pairs = [(a.size, b.size)]
+    elif isinstance(a.value, tuple) and isinstance(b.value, tuple):
+        pairs = [(len(a.value), len(b.value)), *zip(a.value, b.value, strict=False)]
+    else:
+        axis = first_difference(a.shape, b.shape)
+        pairs = [(terms.rank(a.shape), terms.rank(b.shape))]
+        pairs.append((terms.dim(a.shape, axis), terms.dim(b.shape, axis)))
+    is_least: Condition = True
+    for x, y in reversed(pairs):
+        is_least = any_of([terms.lt(x, y), all_of([eq(x, y), is_least])])
+    wins = all_of([a.defined, any_of([terms.negate(b.defined), is_least])])
+    return first_defined([replace(a, defined=wins), b])
+
+
+def _selected(condition: Condition, a: Any, b: Any) -> Any:
+    """`terms.select`, for shapes too."""
+    if isinstance(condition, bool) or a == b or not vectors.is_vector(a):
+        return terms.select(condition, a, b)
+    if isinstance(a, tuple) and isinstance(b, tuple) and len(a) == len(b):
+        return tuple(terms.select(condition, *pair) for pair in zip(a, b, strict=True))
+    middle = terms.rank(a)
+    stop = terms.select(condition, middle, terms.add(middle, terms.rank(b)))
+    return terms.part(terms.concat(a, b), terms.select(condition, 0, middle), stop)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from tfshapecheck.core.matching.bindings import Binding
 from tfshapecheck.core.matching.constraints import Row, Words
@@ -17,7 +17,7 @@ from tfshapecheck.core.matching.patterns import (
     Variable,
     variables,
 )
-from tfshapecheck.core.sizes.terms import Shape, Size
+from tfshapecheck.core.sizes.terms import Condition, Shape, Size
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,13 @@ class Bound:
 Pending: TypeAlias = Stretch | Use | Bound
 
 
+class Case(NamedTuple):
+    """One way to choose among the alternatives of each `either` so far."""
+
+    holds: Condition
+    knowledge: Knowledge
+
+
 @dataclass(frozen=True, eq=False)
 class Knowledge:
     """What earlier checks have established. Never changed: a check gives a new one."""
@@ -76,9 +83,13 @@ class Knowledge:
     rows: tuple[Row, ...] = ()
     # A constraint may be waiting for a value that was None, and then it holds.
     has_absent: bool = False
+    cases: tuple[Case, ...] = ()  # if several may hold; `names` then only sums them up
+    # Of the latest check's rows: those of alternatives that cannot hold, and that have rivals.
+    ruled_out: frozenset[int] = frozenset()
+    undecided: frozenset[int] = frozenset()
 
     def adds_to(self, earlier: Knowledge) -> bool:
-        now, then = ((k.names, k.loose, k.pending, k.has_absent) for k in (self, earlier))
+        now, then = ((k.names, k.loose, k.pending, k.has_absent, k.cases) for k in (self, earlier))
         return now != then or not earlier.rows
 
     def unresolved(self) -> Variable | Run | None:

@@ -20,7 +20,14 @@ from tfshapecheck.core.matching.bindings import (
     joined,
     row_lengths,
 )
-from tfshapecheck.core.matching.constraints import Constraints, Row, RowLengths, Sides, Words
+from tfshapecheck.core.matching.constraints import (
+    RAGGED,
+    Constraints,
+    Row,
+    RowLengths,
+    Sides,
+    Words,
+)
 from tfshapecheck.core.matching.expressions import Evaluation
 from tfshapecheck.core.matching.knowledge import NOTHING as NOTHING
 from tfshapecheck.core.matching.knowledge import Bound, Knowledge, Place, Stretch, Use
@@ -113,6 +120,8 @@ class _Solver:
         label = (row.name, " axis ", terms.from_right(row.shape, at))
         place = Place(row, at, terms.dim(row.shape, at), label)
         lengths = row.ragged.get(at) if isinstance(at, int) else None
+        if place.value == RAGGED and lengths is None:
+            return
         if isinstance(axis, Ragged):
             self._unify(place, axis.name.key, {} if lengths is None else {0: lengths})
         elif lengths is not None and (axis.bounds or not isinstance(axis, Anything)):
@@ -130,7 +139,7 @@ class _Solver:
             return
         label = (row.name, f" axes {run.span}")
         place = Place(row, start, terms.part(row.shape, start, stop), label)
-        if isinstance(run.target, Reference) or run.broadcasts:
+        if isinstance(run.target, Reference) or run.broadcasts or _has_holes(place):
             self.waiting.append(Use(place, run))
             return
         ragged = {
@@ -192,9 +201,12 @@ class _Solver:
             if not solutions:
                 return
             # A solution that is sure may unlock sure ones for the other names.
-            sure = {k: s for k, s in solutions.items() if any(b.defined is True for b in s)}
-            for key, candidates in (sure or solutions).items():
-                self.names[key] = first_defined(candidates)
+            sure = {
+                key: min(found, key=lambda one: not isinstance(one.value, int))
+                for key, candidates in solutions.items()
+                if (found := [one for one in candidates if one.defined is True])
+            }
+            self.names |= sure or {key: first_defined(some) for key, some in solutions.items()}
 
     def _solve_for(self, key: str, place: Place, expression: Expression) -> Binding | None:
         form = Evaluation(self._size).linear(expression, key)
@@ -221,7 +233,8 @@ class _Solver:
             if isinstance(axis, Exactly) or not isinstance(target, Name):
                 return False
             self._broadcast_loosely(place, target.key)
-        elif isinstance(axis, Run):
+            return not isinstance(axis, Run) or axis.broadcasts  # one with holes waits on
+        if isinstance(axis, Run):
             assert isinstance(target, Name | Reference)
             self._judge_run(place, target, axis.broadcasts)
         else:
@@ -259,8 +272,8 @@ class _Solver:
         self._require(place, any_of([excused, condition]), *words, expected=expected, sides=sides)
 
     def _judge_run(self, place: Place, target: Variable, broadcasts: bool) -> None:
-        known, shape = self._bound(target), Binding(place.value).shape
-        expected = known.shape
+        known = self._bound(target)
+        shape, expected = _filled(place, known.shape), known.shape
         if isinstance(expected, tuple):  # a None in a given shape stands for any size
             expected = tuple(
                 terms.dim(shape, axis) if size is None else size
@@ -310,7 +323,7 @@ class _Solver:
         return any_of(reasons)
 
     def _broadcast_loosely(self, place: Place, key: str) -> None:
-        seen = Binding(place.value, (place.label,))
+        seen = Binding(_filled(place) if _has_holes(place) else place.value, (place.label,))
         known = self.loose.setdefault(key, seen)
         if known is seen:
             return
@@ -366,6 +379,22 @@ class _Solver:
         return self.need.require(
             condition, *words, row=row, axis=axis, actual=actual, expected=expected, sides=sides
         )
+
+
+def _has_holes(place: Place) -> bool:
+    """Whether a registered type gave None, which is any size, for an axis of this run."""
+    return isinstance(place.value, tuple) and RAGGED in place.value and not place.row.ragged
+
+
+def _filled(place: Place, model: Shape | None = None) -> Shape:
+    """A run with the sizes of `model`, or else ones, in its holes."""
+    shape = Binding(place.value).shape
+    if not isinstance(shape, tuple) or not _has_holes(place):
+        return shape
+    sizes = [1 if model is None else terms.dim(model, axis) for axis in range(-len(shape), 0)]
+    return tuple(
+        b if a == RAGGED and b is not None else a for a, b in zip(shape, sizes, strict=True)
+    )
 
 
 def _state(place: Place) -> Words:

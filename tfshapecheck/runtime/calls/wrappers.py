@@ -100,8 +100,8 @@ def _generated(signature: inspect.Signature, names: dict[str, Any], **fields: st
         if checks.entry not in checks.root.learned:
             return
         entry, path = checks.root.learned[checks.entry][-1]
-        sources, ending = [entry], leave
-        if checks.leave:
+        sources, ending = [entry], ["return result"]
+        if checks.leave:  # asked again, since an inherited contract arrives later
             if checks.leave not in path.learned:
                 return
             sources.append(path.learned[checks.leave][-1][0])

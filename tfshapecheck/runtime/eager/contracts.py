@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from tfshapecheck.core.errors import SpecError
 from tfshapecheck.core.matching.constraints import Constraints
 from tfshapecheck.core.matching.knowledge import NOTHING, Knowledge
 from tfshapecheck.core.programs import pycode
@@ -78,7 +80,7 @@ class FastPathState:
         """The value of a name, or None if only the evaluator can tell."""
         if key not in self._readers:
             binding = self._symbolic.names.get(key)
-            if binding is None or binding.defined is not True:
+            if binding is None or binding.defined is not True or self._symbolic.cases:
                 return None
             source = GuardSource()
             source.lines.append(f"return {source.expression(binding.value)}")
@@ -93,11 +95,13 @@ class FastPathState:
             return None
         self.family.budget -= 1
         varies = layouts >= _MOST_EXACT_LAYOUTS or len(walk.slots) > _MOST_EXACT_SLOTS
-        if walk.containers and (varies or contract.is_of_an_item):
-            sample = self._walk(contract, walk.arguments, samples=True)
-            if sample.repeats and (following := self._compile(contract, sample, slots)):
-                return following
-        return self._compile(contract, walk, slots)
+        with contextlib.suppress(SpecError):  # without sizes, an `either` may be left too open
+            if walk.containers and (varies or contract.is_of_an_item):
+                sample = self._walk(contract, walk.arguments, samples=True)
+                if sample.repeats and (following := self._compile(contract, sample, slots)):
+                    return following
+            return self._compile(contract, walk, slots)
+        return None
 
     def _walk(self, contract: Contract, arguments: Sequence[Any], samples: bool = False) -> Walk:
         return Walk(contract, arguments, Observer(Constraints()), self.slot_count, samples=samples)
@@ -105,11 +109,17 @@ class FastPathState:
     def _compile(self, contract: Contract, walk: Walk, slots: Slots) -> Passed | None:
         if len(walk.slots) > _MOST_SLOTS:
             return None
-        unknowns = [
+        unknowns: list[Any] = [
             terms.vector(index) if isinstance(value, tuple) else terms.scalar(index)
             for index, value in enumerate(walk.slots, self.slot_count)
         ]
         need, source, following = Constraints(), walk.guards, self
+        # One shortcut for each rank, which is what tells most alternatives apart.
+        for leaf, matched in zip(walk.layout.leaves, walk.matched, strict=True):
+            if matched.either:
+                whole, rank = unknowns[leaf.slot], len(walk.slots[leaf.slot])  # type: ignore[arg-type]
+                source.require(terms.term("eq", terms.rank(whole), rank))
+                unknowns[leaf.slot] = terms.unpack(whole, rank)
         symbolic = walk.layout.solve(self._symbolic, need, unknowns)
         if need.failed:
             return None

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfshapecheck.core.matching.constraints import Constraints
+from tfshapecheck.core.matching.constraints import RAGGED, Constraints
 from tfshapecheck.runtime.compat import eager_shapes, private
 from tfshapecheck.runtime.eager.source import GuardSource
 from tfshapecheck.runtime.reading.observe import (
@@ -82,9 +82,23 @@ def integers(value: Any) -> Any:
 def _observed(value: Any) -> Any:
     observer = Observer(Constraints())
     shape, ragged = observer.observe(value)
-    if ragged or observer.sources:
+    if ragged or observer.sources or RAGGED in shape:  # type: ignore[operator]
         raise Unfit
     return shape
+
+
+def has_no_shape(value: Any) -> bool:
+    if type(value) in _LISTS and len(set(map(_quick_sizes, value)) - {None}) > 1:
+        return True
+    try:
+        Observer(Constraints()).observe(value)
+    except Unfit:
+        return True
+    return False
+
+
+def _quick_sizes(value: Any) -> Any:
+    return _stated_sizes(value) if type(value) in _ARRAYS else None
 
 
 def _list_sizes(items: Sequence[Any]) -> tuple[Any, ...]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import tensorflow as tf
 
+from tfshapecheck.core.matching.constraints import RAGGED
 from tfshapecheck.core.report import Site
 from tfshapecheck.core.sizes.terms import Term
 from tfshapecheck.inference import records
@@ -76,7 +77,7 @@ def described(
             _reference(named.value, graphs),
             bool(spec.values),
         )
-        for leaf, (named, spec) in zip(walk.layout.leaves, walk.matched, strict=True)
+        for leaf, (named, spec, _) in zip(walk.layout.leaves, walk.matched, strict=True)
     ]
     left = dict.fromkeys(one.row.name if one.row else None for one in outcome.left_open)
     if None in left:  # which may also be about the parts of a value, such as a list's items
@@ -93,6 +94,7 @@ def described(
         rows,
         list(dict.fromkeys(one.span.source for one in contract.where)),
         {key: _given(one, outcome.sources, graphs) for key, one in given.items()},
+        records.plain_choices(walk.layout.choices),
         where.contract_at,
     )
 
@@ -125,7 +127,7 @@ def _kind(contract: Contract, site: Site) -> Kind:
 def _static(shape: Any) -> tuple[int | None, ...] | None:
     if isinstance(shape, Term):
         return None
-    return tuple([None if isinstance(size, Term) else size for size in shape])
+    return tuple([None if isinstance(size, Term) or size == RAGGED else size for size in shape])
 
 
 def _reference(value: Any, graphs: Sequence[tf.Graph]) -> Reference | None:

@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from tfshapecheck.core.matching.choices import Choice, solve
 from tfshapecheck.core.matching.constraints import Constraints, Row, RowLengths
 from tfshapecheck.core.matching.knowledge import Knowledge
 from tfshapecheck.core.matching.patterns import Comparison, Pattern
-from tfshapecheck.core.matching.solver import solve
 from tfshapecheck.core.programs.program import Compiled, compile_checks
 
 _MOST_SLOTS_CACHED = 64
@@ -51,20 +51,22 @@ class Layout:
     given: dict[str, int] = field(default_factory=dict)
     has_absent: bool = False
     ragged: dict[int, Mapping[int, RowLengths]] = field(default_factory=dict)  # by slot
+    choices: list[Choice] = field(default_factory=list)  # which number their rows as `leaves`
 
     def solve(self, earlier: Knowledge, need: Constraints, slots: Sequence[Any]) -> Knowledge:
-        rows = [
-            Row(name, pattern, slots[slot], self.ragged.get(slot, {}))
-            for name, pattern, slot in self.leaves
-        ]
+        rows = {
+            index: Row(name, pattern, slots[slot], self.ragged.get(slot, {}))
+            for index, (name, pattern, slot) in enumerate(self.leaves)
+        }
         given = {key: slots[slot] for key, slot in self.given.items()}
-        return solve(earlier, need, rows, self.where, given, self.has_absent)
+        return solve(earlier, need, rows, self.choices, self.where, given, self.has_absent)
 
     def judge(self, earlier: Knowledge, need: Constraints, slots: Sequence[Any]) -> Verdict:
         """`solve`, remembered: the blocks of a model are traced on the same shapes many times."""
         # Ragged rows hold tensors, which no cache may.
         is_ragged = self.ragged or any(row.ragged for row in earlier.rows)
-        if is_ragged or need.failed or need.deferred or len(slots) > _MOST_SLOTS_CACHED:
+        is_unusual = is_ragged or self.choices or need.failed or need.deferred
+        if is_unusual or len(slots) > _MOST_SLOTS_CACHED:
             return Verdict(self.solve(earlier, need, slots), need)
         parts = tuple(self.leaves), tuple(self.given.items()), self.has_absent
         return _judge(self.where, *parts, earlier, tuple(slots))

@@ -82,9 +82,10 @@ class Observer:
 
     def _registered(self, value: Any) -> Shape:
         try:
-            return self.sizes(_registered_shape(value))
+            sizes = self.sizes(_registered_shape(value), holes=True)
         except Unfit as unfit:
             raise Unfit(f"is {described(value)}, and what its shape_of gives {unfit}") from None
+        return tuple(RAGGED if n is None else n for n in sizes) if type(sizes) is tuple else sizes
 
     def size(self, value: Any) -> Size:
         if type(value) is int and value.bit_length() > 63:
@@ -199,7 +200,7 @@ def register_type(cls: type[T], shape_of: Callable[[T], Any]) -> None:
     Args:
         cls: The class.
         shape_of: Gives an instance's shape: ints and scalar tensors in a list, or one integer
-            vector such as `tf.shape` returns.
+            vector such as `tf.shape` returns. A `None` in the list is any size.
     """
     if not isinstance(cls, type) or not callable(shape_of):
         raise TypeError("register_type takes a class, and a function from an instance to its shape")

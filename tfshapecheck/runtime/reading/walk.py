@@ -10,8 +10,11 @@ import numpy as np
 import tensorflow as tf
 
 from tfshapecheck.core.errors import did_you_mean
+from tfshapecheck.core.matching.choices import Alternative, Choice
+from tfshapecheck.core.matching.constraints import RAGGED, Constraints
 from tfshapecheck.core.matching.patterns import Reference, variables
-from tfshapecheck.core.sizes.terms import Shape, Size
+from tfshapecheck.core.report import sentence
+from tfshapecheck.core.sizes.terms import Shape, Size, all_of
 from tfshapecheck.runtime.compat import keras_objects, private
 from tfshapecheck.runtime.eager import readers
 from tfshapecheck.runtime.eager.source import GuardSource, NamedValue
@@ -19,11 +22,14 @@ from tfshapecheck.runtime.reading import dtypes, nests, observe, references
 from tfshapecheck.runtime.reading.layout import Layout, Leaf
 from tfshapecheck.runtime.reading.nests import Child
 from tfshapecheck.runtime.reading.observe import Observer, Unfit, described
+from tfshapecheck.spec import tree
 from tfshapecheck.spec.contract import Contract, require_arguments
 from tfshapecheck.spec.tree import (
     Computed,
     Each,
+    Either,
     Fields,
+    Instance,
     Items,
     Node,
     Optional,
@@ -36,6 +42,7 @@ from tfshapecheck.spec.tree import (
 class Matched(NamedTuple):
     named: NamedValue
     spec: Spec
+    either: tuple[NamedValue, Either] | None = None  # the outermost that it is a part of
 
 
 class Repeat(NamedTuple):
@@ -73,6 +80,7 @@ class Walk:
         self._first_slot = first_slot
         self._replica = replica
         self._samples = samples
+        self._either: tuple[NamedValue, Either] | None = None
         self._arguments = [
             self._named(value, name, f"a{index}")
             for index, (name, value) in enumerate(zip(contract.parameters, arguments, strict=True))
@@ -100,14 +108,37 @@ class Walk:
                     if not isinstance(inner, Spec):  # a leaf's own test rules None out
                         self.guards.expect(f"{named.source} is not None")
                     self._visit(inner, named)
-            case Items(items):
-                self._items(items, named)
+            case Items():
+                self._items(node, named)
+            case Either():
+                self._choice(node, named)
+            case Instance(classes):
+                self.guards.expect_type(named)
+                if not isinstance(named.value, classes):
+                    self._fail(named.name, f"is {described(named.value)}")
             case Fields(fields):
                 self._fields(fields, named)
             case Each(inner):
                 self._each(inner, named)
             case Computed():
                 self._visit(self._compute(node), named)
+
+    def _choice(self, node: Either, named: NamedValue) -> None:
+        """Visits every alternative. The guards also hold on to why one does not fit."""
+        layout, observer, alternatives = self.layout, self._observer, []
+        outside = observer.need, layout.choices, self._references, self._either
+        self._either = self._either or (named, node)
+        for inner in node.alternatives:
+            need, first = Constraints(), len(layout.leaves)
+            observer.need, layout.choices, self._references = need, [], set(outside[2])
+            self._visit(inner, named)
+            nested = {index for choice in layout.choices for index in choice.rows()}
+            rows = [index for index in range(first, len(layout.leaves)) if index not in nested]
+            problem = sentence(need.failed[0].words) if need.failed else ""
+            condition = all_of(one.condition for one in need.deferred)
+            alternatives.append(Alternative(rows, layout.choices, problem, condition))
+        observer.need, layout.choices, self._references, self._either = outside
+        layout.choices.append(Choice(named.name, tree.text(node), alternatives))
 
     def _leaf(self, spec: Spec, named: NamedValue) -> None:
         for reference in spec.references:
@@ -124,7 +155,10 @@ class Walk:
         except Unfit as unfit:
             advice = "; to allow that, use sc.optional" if value is None else ""
             self._fail(named.name, f"{unfit}{advice}")
+            guards.expect(guards.call(readers.has_no_shape, named.source))
             return
+        if isinstance(shape, tuple) and RAGGED in shape and not ragged:  # a None, for any size
+            self.layout.has_absent, guards.is_sufficient = True, False
         reader = ""
         if guards.is_sufficient:
             guards.is_sufficient = not ragged and not keras_objects.is_placeholder(value)
@@ -132,7 +166,7 @@ class Walk:
             reader = readers.shape_source(value, named.source, guards)
         slot = self._slot(shape, reader)
         self.layout.leaves.append(Leaf(named.name, pattern, slot))
-        self.matched.append(Matched(named, spec))
+        self.matched.append(Matched(named, spec, self._either))
         if ragged:
             self.layout.ragged[slot] = ragged
         if spec.dtypes is not None and not self._is_shape(value):
@@ -148,30 +182,33 @@ class Walk:
         guards = self.guards
         if problem := dtypes.mismatch(named.value, wanted):
             self._fail(named.name, problem)
-        elif type(named.value) is private.EagerTensor:
+        if type(named.value) is private.EagerTensor:
             guards.expect(f"{named.source}.dtype is {guards.constant(named.value.dtype)}")
         else:
             seen = guards.constant(dtypes.dtype_of(named.value))
             guards.expect(f"{guards.call(dtypes.dtype_of, named.source)} is {seen}")
 
-    def _items(self, items: Sequence[Node], named: NamedValue) -> None:
+    def _items(self, node: Items, named: NamedValue) -> None:
         parts = None if isinstance(named.value, Mapping) else nests.children(named.value)
-        if parts is None or len(parts) != len(items):
+        count = len(node.items)
+        fits = parts is not None and (len(parts) >= count if node.is_open else len(parts) == count)
+        self._expect_parts(named, count if fits and node.is_open else None)
+        if parts is None or not fits:
             found = f"is {described(named.value)}" if parts is None else f"has {len(parts)} items"
             advice = '; the axes of one tensor are one text, as in "b t"'
-            ending = advice if tf.is_tensor(named.value) else ""
-            self._fail(named.name, f"{found}, but its spec is a list of {len(items)}{ending}")
+            ending = advice if tf.is_tensor(named.value) and not self._either else ""
+            wanted = f"{count} or more" if node.is_open else count
+            self._fail(named.name, f"{found}, but its spec is a list of {wanted}{ending}")
             return
-        self._expect_parts(named)
-        for node, part in zip(items, parts, strict=True):
-            self._visit(node, self._child(named, part))
+        for item, part in zip(node.items, parts, strict=False):
+            self._visit(item, self._child(named, part))
 
     def _fields(self, fields: Sequence[tuple[Any, Node]], named: NamedValue) -> None:
         by_attribute = not isinstance(named.value, Mapping)
+        self.guards.expect_type(named)
         if named.value is None or isinstance(named.value, tf.Tensor | np.ndarray):
             self._fail(named.name, f"is {described(named.value)}, but its spec is a dict")
             return
-        self.guards.expect_type(named)
         self.containers.add(id(named.value))
         for key, node in fields:
             constant = self.guards.constant(key)
@@ -186,18 +223,19 @@ class Walk:
             elif node is None or isinstance(node, Optional):
                 self._absent(f"not {test}")
             else:
+                self.guards.expect(f"not {test}")
                 others = [str(part.key) for part in nests.children(named.value) or ()]
                 advice = did_you_mean(str(key), others)
                 what = "field" if by_attribute else "key"
                 self._fail(named.name, f"has no {what} {key}{f'. {advice}' if advice else ''}")
 
     def _each(self, node: Node, named: NamedValue) -> None:
-        inner = node.node if isinstance(node, Optional) else node
-        to_leaves = not isinstance(inner, Fields | Items | Each)
+        to_leaves = not tree.is_nest(node)
         is_leaf = to_leaves and (self._is_shape(named.value) or observe.has_own_shape(named.value))
         parts = None if is_leaf else nests.children(named.value)
         item = Each(node) if to_leaves else node
-        if parts and self._samples and isinstance(named.value, list | tuple | dict):
+        samples = self._samples and not self._either  # its other items may fail, and another fit
+        if parts and samples and isinstance(named.value, list | tuple | dict):
             self._sample(item, named)
         elif parts is not None:
             self._expect_parts(named)
@@ -205,6 +243,7 @@ class Walk:
             for part in parts:
                 self._visit(item, self._child(named, part))
         elif not to_leaves:
+            self.guards.expect_type(named)
             self._fail(named.name, f"is {described(named.value)}, which has no items")
         else:
             if not isinstance(node, Spec):
@@ -257,6 +296,7 @@ class Walk:
                 reader = f"given if type(given := {named.source}) is int else {slow}"
         except Unfit as unfit:
             self._fail(named.name, str(unfit))
+            self.guards.is_sufficient = False
         else:
             self.layout.given[key] = self._slot(value, reader)
 
@@ -289,15 +329,17 @@ class Walk:
         self.layout.has_absent = True
         self.guards.expect(test)
 
-    def _expect_parts(self, named: NamedValue) -> None:
-        self.containers.add(id(named.value))
+    def _expect_parts(self, named: NamedValue, at_least: int | None = None) -> None:
+        if nests.children(named.value) is not None:
+            self.containers.add(id(named.value))
         self.guards.expect_type(named)
         if isinstance(named.value, Mapping):
             self.guards.expect(
                 f"tuple({named.source}) == {self.guards.constant(tuple(named.value))}"
             )
         elif nests.is_sequence(named.value):
-            self.guards.expect(f"len({named.source}) == {len(named.value)}")
+            test = f"== {len(named.value)}" if at_least is None else f">= {at_least}"
+            self.guards.expect(f"len({named.source}) {test}")
 
     def _fail(self, name: str, problem: str) -> None:
         self._observer.need.require(False, name, " ", problem)

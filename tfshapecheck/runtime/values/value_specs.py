@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from tfshapecheck.core.errors import spec_error
+from tfshapecheck.core.errors import SpecError, spec_error
 from tfshapecheck.core.matching.expressions import Evaluation
 from tfshapecheck.core.matching.knowledge import Knowledge
 from tfshapecheck.core.matching.patterns import variables
@@ -22,7 +22,14 @@ class Wanted(NamedTuple):
 
 
 def wanted(walk: Walk, knowledge: Knowledge) -> Iterator[Wanted]:
-    for named, spec in walk.matched:
+    for index, (named, spec, _) in enumerate(walk.matched):
+        if not spec.values or index in knowledge.ruled_out:
+            continue
+        if index in knowledge.undecided:
+            raise SpecError(
+                f"either does not choose by values, and {named.name} may fit several alternatives."
+                " Tell them apart by a dtype, or by a rank that is known."
+            )
         for condition in () if keras_objects.is_placeholder(named.value) else spec.values:
             if isinstance(condition, Finite):
                 yield Wanted(named, values.Allowed(finite=True))
@@ -50,4 +57,7 @@ def _limit(limit: Limit, condition: Within, knowledge: Knowledge) -> Any:
                 return None
             advice = "A limit can use only names that are bound when its value is checked."
             raise spec_error(f"nothing determines {variable.key}", variable.span, advice)
+        if knowledge.cases and bindings[variable.key].defined is not True:
+            advice = "Bind it in every alternative, or outside the either."
+            raise spec_error(f"{variable.key} may be left unbound", variable.span, advice)
     return Evaluation(lambda key: bindings[key].size).value(expression)
