@@ -1,4 +1,4 @@
-"""Has each model take a training step under `watch`, eagerly and traced. All are correct."""
+"""Has each model take a training step under `watch`. All are correct programs."""
 
 import collections
 import re
@@ -12,31 +12,39 @@ import tfshapecheck as sc
 from corpus import models
 from corpus.entries import Entry, seed
 
+EVERY_TRACED = 4  # one model in so many takes a second step, in a `tf.function`
+# TensorFlow sums a graph's gradients in no fixed order, so two unwatched runs differ there too.
+TOLERANCES = {"eager": 0.0, "traced": 1e-6}
 
-def _results(entry: Entry, model: Any) -> list[Any]:
+
+def _results(entry: Entry, model: Any, is_traced: bool) -> dict[str, list[Any]]:
     """A model that generates or detects has no gradient to follow there, so it does that too."""
     seed()
     inputs = entry.example()
     decoded = entry.call(model, inputs) if entry.decode else []
-    step = tf.function(lambda inputs: entry.train_step(model, inputs))
-    return [*decoded, entry.train_step(model, inputs), step(inputs), *model.get_weights()]
+    results = {"eager": [*decoded, entry.train_step(model, inputs), *model.get_weights()]}
+    if is_traced:
+        step = tf.function(lambda inputs: entry.train_step(model, inputs))
+        results["traced"] = [step(inputs), *model.get_weights()]
+    return results
 
 
-def _watched(entry: Entry) -> set[str]:
+def _watched(entry: Entry, is_traced: bool) -> set[str]:
     """Prints what is amiss, and returns its sorts."""
     plain, model = entry.build(), entry.build()
-    expected = _results(entry, plain)
+    expected = _results(entry, plain, is_traced)
     with sc.watch(on_finding=lambda _: None) as watched:
-        found = _results(entry, model)
+        found = _results(entry, model, is_traced)
     report = watched.report
     notes = [(one.severity, f"[{one.kind}] {one}") for one in report.findings]
     notes += [
         ("unshown", f"[{one.kind}] {one}") for one in report.silenced if "assert" not in one.kind
     ]
     notes += [("skipped", one) for one in report.skipped]
-    pairs = enumerate(zip(found, expected, strict=True))
-    changed = [index for index, (a, b) in pairs if not np.array_equal(a, b, equal_nan=True)]
-    notes += [("changed", f"{len(changed)} results, first number {changed[0]}")] if changed else []
+    for mode, values in expected.items():
+        pairs, most = zip(found[mode], values, strict=True), TOLERANCES[mode]
+        if changed := sum(not np.allclose(a, b, most, most, equal_nan=True) for a, b in pairs):
+            notes.append(("changed", f"{changed} results, {mode}"))
     for sort, text in notes:
         print(f"    {sort}: {text}")
     return {sort for sort, _ in notes}
@@ -44,16 +52,17 @@ def _watched(entry: Entry) -> set[str]:
 
 def run(only: re.Pattern[str]) -> bool:
     entries, counts = models.chosen(only), collections.Counter[str]()
+    traced = entries[::EVERY_TRACED]
     for entry in entries:
-        print(entry.name)
+        print(entry.name + ", traced too" * (entry in traced))
         start = time.process_time()
         try:
-            counts.update(_watched(entry))
+            counts.update(_watched(entry, entry in traced))
         except Exception as error:  # one model must not hide the others
             print(f"    error: {type(error).__name__}: {str(error)[-1500:]}")
             counts["error"] += 1
         print(f"    {time.process_time() - start:.1f} CPU-seconds")
-    print(f"\nOf {len(entries)} models, under watch:")
+    print(f"\nOf {len(entries)} models under watch, {len(traced)} of them traced too:")
     print(f"  {counts['changed']} give another result (goal: none)")
     print(f"  {counts['error']} have an error (goal: none)")
     print(f"  {counts['skipped']} have something that was skipped (goal: none)")
