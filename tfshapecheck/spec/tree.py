@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -13,6 +14,7 @@ from tfshapecheck.spec.parser import parse_pattern
 from tfshapecheck.spec.values import Values, Within
 
 MAX_DEPTH = 50
+_MOST_DTYPES_SHOWN = 4
 
 
 @dataclass(frozen=True, init=False)
@@ -206,11 +208,11 @@ def text(node: Node) -> str:
     """A spec for people to read. It has no quotes, which a run-time error would escape."""
     match node:
         case Spec(shape, dtypes, values):
-            kinds = "/".join(
-                getattr(d, "name", getattr(d, "__name__", str(d))) for d in dtypes or ()
-            )
+            kinds = [getattr(d, "name", getattr(d, "__name__", str(d))) for d in dtypes or ()]
+            if len(kinds) > _MOST_DTYPES_SHOWN:  # jaxtyping's Float is ten of them
+                kinds = list(dict.fromkeys(re.split(r"\d", kind)[0] for kind in kinds))
             axes = shape if shape.startswith("[") else f"[{shape}]"
-            return " ".join(" ".join([axes, kinds, *map(str, values)]).split())
+            return " ".join(" ".join([axes, "/".join(kinds), *map(str, values)]).split())
         case Optional(inner) | Each(inner):
             return f"{type(node).__name__.lower()}({text(inner)})"
         case Fields(fields):

@@ -2,6 +2,7 @@
 # ruff: noqa: F722, F821, UP007, UP045
 
 import re
+import sys
 from collections.abc import Callable, Iterable
 from typing import Annotated, Any, Literal, NamedTuple, NewType, Optional, TypedDict, TypeVar, Union
 
@@ -71,6 +72,7 @@ def pytree(leaf, structure=None):
         (TypeVar("OneOf", Float[T, "n"], Int[T, "n"]), X, SHORT),
         (pytree(Row), {"a": [X, None], "b": X}, {"a": [X, SHORT]}),
         (Batch, {"ids": X}, {"ids": X, "mask": SHORT}),
+        (Annotated[tuple, (sc.Spec("n"), ...)], (X, 1), (SHORT, 1)),
         (Pair, Pair(X, 1), Pair(SHORT, 1)),
     ],
 )
@@ -148,6 +150,19 @@ def test_hints_that_cannot_be_checked(hint, says):
     with pytest.raises(sc.SpecError, match=says):
         sc.checked(function)
     sc.checked(x=None)(function)  # a keyword replaces it
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="needs * in annotations")
+def test_a_tuple_with_a_star():
+    def function(x: Row, y): ...
+
+    function.__annotations__["y"] = tuple[(Row, *tuple[int, ...])]
+    sc.checked(function)(X, (X, 1, 2))
+    with rejected("y[0] axis 0 is 1"):
+        sc.checked(function)(X, (SHORT,))
+    function.__annotations__["y"] = tuple[(*tuple[int, ...], Row)]
+    with pytest.raises(sc.SpecError, match="only at its end"):
+        sc.checked(function)
 
 
 def test_a_refused_result_can_be_left_unchecked():

@@ -30,6 +30,7 @@ from tfshapecheck.spec.tree import (
     Optional,
     Spec,
     is_nest,
+    to_node,
 )
 
 _LOOKS_LIKE_A_SPEC = re.compile(r"""Spec\(|\[[^\]]*,\s*["']""")
@@ -113,7 +114,10 @@ class _Reader:
         if not any(nodes):
             return self.node(origin) if isinstance(origin, type) else None
         if origin is tuple and args[-1] is not ...:
-            return Items(tuple(nodes))
+            is_open = _is_unpacked(args[-1]) and not nodes[-1]
+            if any(map(_is_unpacked, args[: len(args) - is_open])):
+                raise SpecError("a * in a tuple can be checked only at its end, with no shape.")
+            return Items(tuple(nodes[: len(nodes) - is_open]), is_open)
         if isinstance(origin, type):
             is_mapping = issubclass(origin, collections.abc.Mapping) and not any(nodes[:-1])
             if is_mapping or (issubclass(origin, collections.abc.Sequence) and not any(nodes[1:])):
@@ -144,9 +148,7 @@ class _Reader:
 
     def _annotated(self, hint: Any) -> Node:
         base, *notes = typing.get_args(hint)
-        specs = [
-            one for one in (self.node(base), *notes) if one is not None and isinstance(one, Node)
-        ]
+        specs = [one for one in (self.node(base), *map(to_node, filter(_is_spec, notes))) if one]
         if len(specs) > 1:
             raise SpecError(f"{hint} has two specs.")
         node = next(iter(specs), None)
@@ -197,6 +199,19 @@ class _Reader:
                 advice = "Import its names at run time, not only for type checkers."
                 raise SpecError(f"{text} cannot be read: {error}. {advice}") from None
             return None
+
+
+def _is_spec(note: Any) -> bool:
+    """Of a note in `Annotated`. Bare text may be meant for another tool."""
+    if isinstance(note, tuple | list | dict):
+        return any(map(_is_spec, note.values() if isinstance(note, dict) else note))
+    return note is not None and isinstance(note, Node)
+
+
+def _is_unpacked(hint: Any) -> bool:
+    """As `*Ts` and `*tuple[int, ...]` are, which stand for any number of items."""
+    is_unpack = typing.get_origin(hint) is getattr(typing, "Unpack", ...)
+    return is_unpack or getattr(hint, "__unpacked__", False) is True
 
 
 def _is_alias(hint: Any) -> bool:
