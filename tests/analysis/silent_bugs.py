@@ -146,6 +146,24 @@ def windows_not_transposed_back(x, bug):
     return x + tf.reshape(windows, [-1, 8, 8, 3])
 
 
+@bug("scramble", "warning", "b 8 8 12")
+def pixel_shuffle_by_one_reshape(x, bug):
+    return tf.nn.relu(tf.reshape(x, [-1, 16, 16, 3]) if bug else tf.nn.depth_to_space(x, 2))
+
+
+@bug("scramble", "error", "b 3 6", "b 3 6")
+def steps_joined_time_major(x, y, bug):
+    steps = tf.unstack(x, axis=1)
+    return tf.reshape(tf.concat(steps, 0 if bug else 1), [-1, 6]) - tf.reshape(y, [-1, 6])
+
+
+@bug("scramble", "warning", "b t 6")
+def heads_merged_inside_out(x, bug):
+    q, v = (tf.reshape(x @ weights(6, 6), [size(x, 0), -1, 2, 3]) for _ in range(2))
+    mixed = tf.einsum("bthd,bshd,bshe->bteh" if bug else "bthd,bshd,bshe->bthe", q, q, v)
+    return tf.reshape(mixed, [size(x, 0), size(x, 1), 6])
+
+
 # pinned
 
 
@@ -218,6 +236,17 @@ def mask_on_the_query_axis(scores, mask, bug):
     return tf.nn.softmax(scores + (mask[:, :, None] if bug else mask[:, None, :]))
 
 
+@bug("no-effect", "warning", "b t 6")
+def softmax_over_the_queries(x, bug):
+    return tf.nn.softmax(tf.matmul(x, x, transpose_b=True), 1 if bug else 2) @ x
+
+
+@bug("no-effect", "warning", "b t t")
+def causal_mask_of_one_row(scores, bug):
+    steps = tf.range(size(scores, 1))
+    return tf.where((steps[None, :] if bug else steps[:, None]) >= steps[None, :], scores, -1e9)
+
+
 # mixes-examples
 
 
@@ -250,6 +279,21 @@ def argmax_on_its_default_axis(logits, labels, bug):
 @bug("mixes-examples", "warning", "b t d")
 def layer_norm_across_the_batch(x, bug):
     return x - tf.reduce_mean(x, 0 if bug else -1, keepdims=True)
+
+
+@bug("mixes-examples", "warning", "b 1", "b a")
+def dueling_head(value, advantages, bug):
+    return value + (advantages - tf.reduce_mean(advantages, None if bug else 1, keepdims=True))
+
+
+@bug("mixes-examples", "warning", "b 6")
+def embeddings_normalized_together(x, bug):
+    return tf.nn.l2_normalize(x @ weights(6, 3), None if bug else 1)
+
+
+@bug("mixes-examples", "warning", "b a", "b a")
+def class_index_picks_an_example(truth, predicted, bug):
+    return (truth[2] if bug else truth[:, 2:3]) * (truth - predicted)
 
 
 # squeeze
@@ -370,3 +414,38 @@ def graph_convolution(adjacency, x):
 @quiet("b t")
 def stable_softmax(x):
     return tf.nn.softmax(x - tf.reduce_max(x, -1, keepdims=True)), x - tf.reduce_max(x)
+
+
+@quiet("b t 6")
+def gradient_of_attention(x):
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        y = tf.nn.softmax(tf.matmul(x, x, transpose_b=True)) @ x
+    return tape.gradient(y, x)
+
+
+@quiet("b t 6", "b s 6")
+def slot_attention(x, slots):
+    shares = tf.nn.softmax(tf.matmul(x, slots, transpose_b=True))
+    return tf.matmul(shares / tf.reduce_sum(shares, 1, keepdims=True), x, transpose_a=True)
+
+
+@quiet("b h w 3")
+def minibatch_deviation(x):
+    deviation = tf.sqrt(tf.reduce_mean(tf.square(x - tf.reduce_mean(x, 0)), 0))
+    return x + tf.reduce_mean(deviation)
+
+
+@quiet("h w 3")
+def one_image_with_no_batch(x):
+    return tf.nn.conv2d(x[None], weights(3, 3, 3, 2), 1, "SAME"), x / tf.reduce_max(x, 0)
+
+
+@quiet("n 4", "s 4", s=11)
+def overlaps_of_two_sets_of_boxes(a, b):
+    return tf.minimum(tf.split(a, 4, 1)[2], b[:, 2]) - tf.maximum(a[:, :1], b[:, 0])
+
+
+@quiet("b 4 8 36")
+def boxes_split_off_the_channels(x):
+    return tf.nn.relu(tf.reshape(x, [size(x, 0), -1, 4]))

@@ -108,6 +108,7 @@ VALID = {
         *(sc.Spec("b s", dtype=tf.int32), "b t 5", sc.Spec("b", dtype=tf.int32)),
     ),
     "one row of labels": (tf.nn.softmax_cross_entropy_with_logits, "1 5", "b 5"),
+    "a column by a slice": (lambda x: x[:, 2:3] * x + x[:, -2:-1], "b t"),
     "checked ops": (lambda x, y: sc.ops.matmul(x, y) + 1, "b d", "d e"),
 }
 

@@ -15,7 +15,8 @@ from tfshapecheck.core.report import Location
 from tfshapecheck.core.sizes.terms import Size
 from tfshapecheck.rules.calls import Value
 
-MOST_ROOTS = 16  # the hints of a tensor stay small, however long its history
+# The hints of a tensor stay small, however long its history.
+MOST_ROOTS, MOST_FACTORS = 16, 8
 
 
 class Batch(enum.IntEnum):
@@ -23,18 +24,20 @@ class Batch(enum.IntEnum):
 
     NO = 0
     GUESSED = 1  # it leads an input
-    SHARED = 2  # it leads several inputs
-    DECLARED = 3  # by Keras, a dataset or a name
+    LIKELY = 2  # and that input has too many axes for a set, a sequence or an image
+    SHARED = 3  # it leads several inputs
+    DECLARED = 4  # by Keras, a dataset or a name
 
 
 class Unit(enum.IntEnum):
     """Why an axis has size 1. Where two such axes meet, the higher reason stays."""
 
     ASKED = 0  # the user's code has added it
-    LIBRARY = 1  # a Keras layer has added it
-    KEPT = 2  # by `keepdims`
-    COLUMN = 3  # one feature: the last axis of an input, or of a weight
-    INCIDENTAL = 4  # it may be longer in another call
+    SLICED = 1  # as by `x[:, :1]`
+    LIBRARY = 2  # a Keras layer has added it
+    KEPT = 3  # by `keepdims`
+    COLUMN = 4  # one feature: the last axis of an input, or of a weight
+    INCIDENTAL = 5  # it may be longer in another call
 
 
 @dataclass(eq=False)
@@ -53,12 +56,14 @@ class Source:
     is_fixed: bool = False  # a weight has demanded this size
 
 
-class Mark(NamedTuple):
+@dataclass(eq=False)
+class Mark:
     """Something that was done along an axis, and that matters to a later op."""
 
     is_softmax: bool  # if not, a term was added that is constant along the axis
     location: Location | None
     text: str
+    is_spent: bool = False  # only the first sum of a softmax counts: its gradient has others
 
 
 class Factor(NamedTuple):

@@ -7,6 +7,7 @@ import dataclasses
 from tfshapecheck.analysis import requirements
 from tfshapecheck.analysis.findings import coincidence, pinned
 from tfshapecheck.analysis.judging import Judge
+from tfshapecheck.analysis.naming import LARGE, ORDINARY
 from tfshapecheck.analysis.report import Finding, Requirement, title
 from tfshapecheck.analysis.roles import Role
 from tfshapecheck.analysis.steps import BROADCASTS, Step
@@ -43,6 +44,14 @@ class Demands:
         else:
             self._require(node, holds)
 
+    def with_single_rows(self, node: Node, value: Value) -> Value:
+        """`x[2:3]` is meant to have one row, which requires that `x` has three."""
+        facts = self._judge.facts
+        for size in value.shape or ():
+            if facts.atoms.is_piecewise(size) and facts.at_least(LARGE).canonical(size) == 1:
+                self._require(node, facts.canonical(terms.eq(size, 1)))
+        return value._replace(shape=value.shape and tuple(map(facts.canonical, value.shape)))
+
     def _holds(self, step: Step, constraint: Constraint, is_guarded: bool) -> bool:
         judge, node = self._judge, step.node
         condition = judge.facts.settled(constraint.condition)
@@ -70,8 +79,14 @@ class Demands:
 
     def _require(self, node: Node, condition: Term) -> None:
         judge, atoms = self._judge, self._judge.facts.atoms
-        for part in () if judge.is_quiet else requirements.parts(condition):
-            if atoms.origin(part) is not Origin.SHAPES:
+        for part in (
+            () if judge.is_quiet or isinstance(condition, bool) else requirements.parts(condition)
+        ):
+            is_idle = (
+                judge.facts.at_least(ORDINARY).canonical(part) is True
+                and requirements.subject(atoms, part) is None
+            )
+            if is_idle or atoms.origin(part) is not Origin.SHAPES:
                 continue
             key, text = requirements.subject(atoms, part), None
             if key is not None:

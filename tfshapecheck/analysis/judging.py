@@ -13,9 +13,10 @@ from typing import NamedTuple
 
 from tfshapecheck.analysis import locations
 from tfshapecheck.analysis.axes import Axis, Source, hints_of
-from tfshapecheck.analysis.naming import ORDINARY, Labels, Naming
+from tfshapecheck.analysis.naming import LARGE, ORDINARY, Labels, Naming
 from tfshapecheck.analysis.report import Finding
 from tfshapecheck.core.matching.knowledge import NOTHING, Knowledge
+from tfshapecheck.core.report import Location
 from tfshapecheck.core.sizes import polynomials, terms
 from tfshapecheck.core.sizes.algebra import Algebra
 from tfshapecheck.core.sizes.atoms import Origin
@@ -56,6 +57,10 @@ class Scope:
         return any(
             str(line) == self.first.caller for line in itertools.islice(node.stack(), 1, None)
         )
+
+
+def at_line(location: Location | None) -> str:
+    return f", at {locations.place(location)}" if location else ""
 
 
 class Fault(NamedTuple):
@@ -166,7 +171,7 @@ class Judge:
         found: dict[object, str] = {}
         for factor in (f for value in values for axis in hints_of(value).axes for f in axis):
             if source := factor.source:
-                at = f", at {locations.place(source.location)}" if source.location else ""
+                at = at_line(source.location)
                 size = self.axis_text((factor,), False, naming)
                 key = size if source.is_named or source.batch else (size, source.maker, at)
                 found.setdefault(key, f"{size} comes from {source.maker}{at}")
@@ -203,6 +208,11 @@ class Judge:
             x, y, holds = map(ordinary.canonical, (a, b, terms.eq(a, b)))
             if holds is True or isinstance(x, int) or isinstance(y, int):
                 continue
+            if (
+                atoms.is_piecewise((x, y))
+                and self.facts.at_least(LARGE).canonical(condition) is True
+            ):
+                return None
             if holds is not False and not (own and _differ_by_a_factor(ordinary, x, y)):
                 if found := self._coincidence(ordinary, holds, own):
                     return found

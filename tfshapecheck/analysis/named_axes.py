@@ -38,6 +38,8 @@ def bound(judge: Judge, record: Record, scope: Scope, rows: Sequence[tuple[Row, 
             is_batch = name in batch_names
             if is_batch or (source.batch < Batch.DECLARED and (has_batch or judge.batch)):
                 source.batch = Batch.DECLARED if is_batch else Batch.NO
+            elif source.batch is Batch.LIKELY:
+                source.batch = Batch.GUESSED
         # What `where` says of fixed sizes is settled while tracing, and may be that two are equal.
         if not isinstance(size, int) or size == 1 or record.where or name not in scope.names:
             continue

@@ -11,6 +11,7 @@ from tfshapecheck.core.sizes.algebra import Algebra, Unsupported
 from tfshapecheck.core.sizes.atoms import Atoms
 from tfshapecheck.core.sizes.terms import Size, Term
 
+LARGE = 1024  # no slice with constant bounds is cut short by so long an axis
 ORDINARY = 2  # sizes below this make much true by accident, and are left out of what is shown
 
 

@@ -7,13 +7,11 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tfshapecheck.analysis.axes import Axis, Factor, factors, plain
+from tfshapecheck.analysis.axes import MOST_FACTORS, Axis, Factor, factors, plain
 from tfshapecheck.core.sizes import polynomials as poly
 from tfshapecheck.core.sizes import terms
 from tfshapecheck.core.sizes.algebra import Algebra
 from tfshapecheck.core.sizes.terms import Size
-
-_MOST_FACTORS = 8
 
 
 class Group(NamedTuple):
@@ -53,11 +51,14 @@ def _dividing_evenly(algebra: Algebra, shape: Sequence[Size]) -> Algebra:
 
 
 def product(sizes: Sequence[Size]) -> Size:
-    return functools.reduce(poly.mul, sizes, 1)
+    return functools.reduce(poly.mul, [1, *sizes])
 
 
 def _products(sizes: Sequence[Size]) -> list[tuple[Size, Size]]:
-    return [(product(sizes[:at]), product(sizes[at:])) for at in range(len(sizes))]
+    """For each place between two sizes, the product of those before it, and of those after it."""
+    before = itertools.accumulate([1, *sizes[:-1]], poly.mul)
+    after = list(itertools.accumulate(sizes[::-1], poly.mul))[::-1]
+    return list(zip(before, after, strict=False))
 
 
 def _dealt(old: Sequence[Factor], sizes: Sequence[Size]) -> Iterator[Axis | None]:
@@ -103,4 +104,4 @@ def _fused(parts: Sequence[Factor], size: Size) -> Axis:
             found[-1] = part._replace(size=poly.mul(last.size, part.size))
         else:
             found.append(part)
-    return tuple(found) if len(found) <= _MOST_FACTORS else plain(size)
+    return tuple(found) if len(found) <= MOST_FACTORS else plain(size)

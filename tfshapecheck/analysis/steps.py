@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from tfshapecheck.analysis import flows, regrouping
 from tfshapecheck.analysis.axes import (
+    MOST_FACTORS,
     MOST_ROOTS,
     Axis,
     Batch,
@@ -16,6 +17,7 @@ from tfshapecheck.analysis.axes import (
     Hints,
     Source,
     Unit,
+    batch_of,
     hints_of,
     is_flat,
     is_unit,
@@ -51,7 +53,7 @@ MOVES = (
     *(layout.reshape, layout.transpose, layout.squeeze, layout.expand_dims),
     *(layout.tile, layout.broadcast_to, kernels.ensure_shape, *SLICES),
 )
-# These take their sizes as numbers, which tracing may have read from a static shape.
+
 _SIZED = (layout.fill, layout.tile, layout.broadcast_to, kernels.filled, kernels.steps_between)
 _KERAS_LAYERS = os.path.join("keras", "src", "layers", "")
 
@@ -127,7 +129,8 @@ class Step:
     @property
     def _shown(self) -> list[Value]:
         shown = zip(self.inputs, self.operands, strict=True)
-        return [value for value, hints in shown if value.numbers is None or hints.roots]
+        is_data = self.rule in BROADCASTS and any(one.shape for one in self.inputs)
+        return [value for value, hints in shown if value.numbers is None or hints.roots or is_data]
 
     def _result(self, index: int) -> Hints:
         shape, known = self.outputs[index].shape or (), self.flow.outputs
@@ -169,17 +172,25 @@ class Step:
         if size == 1 and is_unit(axis):
             return self._unit(axis, operand)
         if not descent.is_exact and size != self.inputs[slot[0]].shape[slot[1]]:  # type: ignore[index]
-            # Cut, padded or joined: it counts the same things, but not as many.
-            is_simple = len(axis) == 1 and size != 1 and not is_unit(axis)
-            if size == 1 and self.rule not in SLICES:
-                return plain(1, self._source(Unit.INCIDENTAL))
-            return plain(size, axis[0].source) if is_simple and axis[0].source else None
+            return self._cut_or_joined(descent, axis, size)
         if not self.is_move and any(one.is_constant or one.mark for one in axis):
             is_kept = self.rule in ELEMENTWISE and all(is_flat(self.axis(s)) for s in descent.slots)
             axis = tuple(
                 one._replace(is_constant=one.is_constant and is_kept, mark=None) for one in axis
             )
         return resized(axis, size)
+
+    def _cut_or_joined(self, descent: Descent, axis: Axis, size: Size) -> Axis | None:
+        """It counts the same things as before, but not as many."""
+        if size == 1 or is_unit(axis):
+            return None
+        canonical, count = self.judge.facts.canonical, len(descent.slots)
+        lengths = {canonical(self.inputs[index].shape[at]) for index, at in descent.slots}  # type: ignore[index]
+        if self.rule is layout.concat and batch_of(axis) and len(lengths) == 1:
+            return (Factor(None, count, count), *axis)[-MOST_FACTORS:]
+        if axis[1:] and canonical(regrouping.product([one.size for one in axis[1:]])) == size:
+            return axis[1:]
+        return plain(size, axis[0].source) if len(axis) == 1 and axis[0].source else None
 
     def _weight(self, slot: Slot) -> Any:
         """Of axes that are lined up, the one that says most gives the result its factors."""
@@ -222,7 +233,9 @@ class Step:
             if is_unit(axis) and size != 1:
                 found.append((self._made(size)[0]._replace(is_constant=True),))
             elif copies != 1:
-                found.append((Factor(None, copies, copies, is_constant=True), *axis))
+                found.append(
+                    (Factor(None, copies, copies, is_constant=True), *axis)[-MOST_FACTORS:]
+                )
             else:
                 found.append(resized(axis, size))
         return found
@@ -231,20 +244,39 @@ class Step:
         if axis is None:
             return self._made(size)
         if axis[0].source is None and len(axis) == 1 and self.roots and size != 1:
-            return (axis[0]._replace(source=self._made(size)[0].source),)
+            source = (
+                self._source()
+                if isinstance(size, int) and self._has_a_weight()
+                else self._made(size)[0].source
+            )
+            return (axis[0]._replace(source=source),)
         return axis
 
     def _made(self, size: Size) -> Axis:
         if size == 1:
-            unit = Unit.KEPT if self.rule is kernels.reduce else Unit.ASKED
-            if not self.is_move and self.rule not in (kernels.reduce, layout.stack):
-                unit = Unit.INCIDENTAL if self.rule not in _SIZED else unit
-            elif unit is Unit.ASKED and self.roots and self.is_in_a_keras_layer:
-                unit = Unit.LIBRARY
-            return plain(1, self._source(unit) if self.roots else None)
-        is_guessed = self.rule in (*_SIZED, *ELEMENTWISE, indexing.gather)
-        source = self.judge.source_of(size) if is_guessed or isinstance(size, Term) else None
-        return plain(size, source or (self._source() if self.roots else None))
+            return plain(1, self._source(self._new_unit()) if self.roots else None)
+        # Tracing may have read the number from the static shape of an input.
+        return plain(size, self.judge.source_of(size) or (self._source() if self.roots else None))
+
+    def _has_a_weight(self) -> bool:
+        """Its sizes are its own, unlike those of a constant that is shaped like the examples."""
+        if self.rule in ELEMENTWISE or self.rule is indexing.gather or self.is_move:
+            return False
+        return not any(
+            batch_of(self.axis(slot))
+            for pair in self.flow.meetings
+            for slot in pair
+            if not all(self.operands[index].roots for index, _ in pair)
+        )
+
+    def _new_unit(self) -> Unit:
+        if self.rule is kernels.reduce:
+            return Unit.KEPT
+        if self.rule in (*SLICES, layout.split) and not self.arguments.get("new_axis_mask"):
+            return Unit.SLICED
+        if not self.is_move and self.rule not in (layout.stack, *_SIZED):
+            return Unit.INCIDENTAL
+        return Unit.LIBRARY if self.is_in_a_keras_layer else Unit.ASKED
 
     def _source(self, unit: Unit = Unit.ASKED) -> Source:
         return Source(self.node.type, self.node.line, unit=unit)

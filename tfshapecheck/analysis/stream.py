@@ -19,7 +19,7 @@ from tfshapecheck.analysis.findings import (
 )
 from tfshapecheck.analysis.judging import Judge, Scope
 from tfshapecheck.analysis.report import LineShape
-from tfshapecheck.analysis.steps import Step
+from tfshapecheck.analysis.steps import SLICES, Step
 from tfshapecheck.core.report import Location
 from tfshapecheck.core.sizes import terms
 from tfshapecheck.core.sizes.terms import Term
@@ -41,7 +41,7 @@ DATASET_READS = (
 
 
 class _Suspicions(Facts):
-    common_hints = staticmethod(axes.common)  # type: ignore[assignment]
+    common_hints = staticmethod(axes.common)
 
 
 class Stream(Judge):
@@ -118,7 +118,10 @@ class Stream(Judge):
             return outputs
         if squeeze.drops_every_unit(node):
             outputs, is_followed = squeeze.supposed(inputs, outputs), True
-        if call and RAW_OPS[node.type].rule is kernels.cross_entropy and outputs:
+        rule = RAW_OPS[node.type].rule if call and outputs else None
+        if rule in SLICES:
+            outputs = [self.demands.with_single_rows(node, outputs[0])]
+        if call and rule is kernels.cross_entropy:
             # TensorFlow's static shape overlooks that one row of labels broadcasts.
             rows = terms.broadcast(call.shape(0), call.shape(1))
             outputs = [
@@ -174,7 +177,9 @@ def _guessed_batches(shapes: Sequence[tuple[int | None, ...]]) -> list[Batch]:
             return Batch.NO
         # Any two unknown sizes look alike, so there the next axes must agree as well.
         peers = [one for one in alike if shape[0] or one[: len(shape)] == shape[: len(one)]]
-        return Batch.SHARED if len(peers) > 1 else Batch.GUESSED
+        is_image = len(shape) == 3 and (shape[-1] in (1, 3) or shape[0] == 3)
+        alone = Batch.LIKELY if len(shape) > 2 and not is_image else Batch.GUESSED
+        return Batch.SHARED if len(peers) > 1 else alone
 
     return list(map(guess, shapes))
 

@@ -20,7 +20,7 @@ from tfshapecheck.rules.calls import MOST_NUMBERS, Call, Element, Items, Static,
 from tfshapecheck.rules.raw import RawOp
 from tfshapecheck.rules.registry import IDENTITIES, RAW_OPS, SHAPE_READS
 
-_MOST_SYMBOLS = 8  # a longer tensor of unknown integers holds data, not sizes
+_MOST_SYMBOLS = 10  # a longer tensor of unknown integers holds data, not sizes
 _LARGEST = 2**31 - 1  # beyond this, arithmetic on int32 wraps
 
 

@@ -35,7 +35,7 @@ class Node(abc.ABC):
         """The files that the call passed through from the user's line to the op, last first."""
         return []
 
-    @property
+    @functools.cached_property
     def line(self) -> Location | None:
         return next(self.stack(), None)
 

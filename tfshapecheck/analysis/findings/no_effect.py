@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from tfshapecheck.analysis.axes import Axis, Hints, Mark, Unit, factors, is_flat, is_unit
+from tfshapecheck.analysis.judging import at_line
 from tfshapecheck.analysis.report import Finding, title
 from tfshapecheck.analysis.steps import CONTRACTIONS, ELEMENTWISE, Step
-from tfshapecheck.core.report import Location
 from tfshapecheck.rules import kernels, nn, reductions
 
 SOFTMAXES = (nn.softmax, kernels.cross_entropy, kernels.sparse_cross_entropy)
@@ -47,7 +47,7 @@ def look(step: Step) -> None:
             _normalized(step, note)
         _added(step)
         _compared_positions(step)
-    elif step.rule in CONTRACTIONS:
+    if step.rule in (*CONTRACTIONS, kernels.reduce):
         _weighted(step)
 
 
@@ -72,7 +72,7 @@ def _softmax(step: Step, axis: Axis) -> None:
         message = f"{mark.text} is constant along the softmax that follows, so it masks nothing"
         fix = "Put the mask on the softmax's axis, as in mask[:, None, :], or change that axis."
         details = (
-            f"the softmax is {step.subject}{_at(step.node.line)}",
+            f"the softmax is {step.subject}{at_line(step.node.line)}",
             *step.judge.origins(step.inputs[:1]),
         )
         step.judge.report_once(Finding("no-effect", message, mark.location, details, fix))
@@ -80,20 +80,26 @@ def _softmax(step: Step, axis: Axis) -> None:
 
 def _weighted(step: Step) -> None:
     """Weights that add up to 1 along one axis, in a weighted sum along another."""
-    used_up = [slot for slot in step.flow.used_up if not is_unit(step.axis(slot))]
-    for index, operand in enumerate(step.operands):
-        marks = {at: axis[0].mark for at, axis in enumerate(operand.axes) if not is_unit(axis)}
-        marks = {at: mark for at, mark in marks.items() if mark and mark.is_softmax}
-        summed = [step.axis(slot) for slot in used_up if slot[0] == index]
-        if not marks or not summed or any((index, at) in used_up for at in marks):
+    weights = [
+        (index, at, mark)
+        for index, operand in enumerate(step.operands)
+        for at, axis in enumerate(operand.axes)
+        if (mark := axis[0].mark) and mark.is_softmax and not is_unit(axis)
+    ]
+    for index, at, mark in weights:
+        is_first, mark.is_spent = not mark.is_spent, True
+        summed = [slot for slot in step.flow.used_up if slot[0] == index]
+        if not is_first or step.rule not in CONTRACTIONS or weights[1:] or (index, at) in summed:
             continue
-        at, mark = next(iter(marks.items()))
         # Soft clusters are weighed along one axis and pooled along another, and mean it.
-        is_attention = any(step.are_kin(operand.axes[at][0], axis[0]) for axis in summed)
-        is_attention |= sum(axis[0].is_input for axis in operand.axes[1:]) > 1
-        if mark and is_attention and step.operands[index - 1].roots:
+        is_attention = sum(axis[0].is_input for axis in step.operands[index].axes[1:]) > 1
+        is_attention |= any(
+            step.are_kin(step.axis((index, at))[0], step.axis(one)[0]) for one in summed
+        )
+        is_a_sum = not all(is_unit(step.axis(one)) for one in summed)
+        if is_attention and is_a_sum and step.operands[index - 1].roots:
             message = f"{mark.text} is over another axis than the weighted sum that follows"
-            details = (f"the sum is {step.subject}{_at(step.node.line)}",)
+            details = (f"the sum is {step.subject}{at_line(step.node.line)}",)
             fix = "Take the softmax over the keys' axis, which is the one that is summed."
             step.judge.report_once(Finding("no-effect", message, mark.location, details, fix))
 
@@ -116,10 +122,6 @@ def _compared_positions(step: Step) -> None:
     ):
         message = f"{step.subject} pairs each position with itself alone"
         step.report("no-effect", message, "Add the new axis on the other side of one operand.")
-
-
-def _at(location: Location | None) -> str:
-    return f", at {location}" if location else ""
 
 
 def _normalized(step: Step, note: Statistic) -> None:

@@ -8,10 +8,11 @@ from typing import NamedTuple
 from tfshapecheck.analysis.axes import Axis, Batch, Factor, Source, plain
 from tfshapecheck.analysis.regrouping import Group, product
 from tfshapecheck.analysis.report import ERROR, WARNING, Finding
-from tfshapecheck.analysis.steps import SLICES, Step
+from tfshapecheck.analysis.steps import CONTRACTIONS, SLICES, Step
 from tfshapecheck.core.sizes import polynomials as poly
 from tfshapecheck.core.sizes.terms import Size, Term
 from tfshapecheck.rules import elementwise, layout
+from tfshapecheck.rules.registry import RAW_OPS
 
 
 class Scrambled(NamedTuple):
@@ -61,6 +62,8 @@ def _reshaped(step: Step, group: Group) -> None:
     elif is_uneven and group.factors[0].batch and _spills(group):
         said = "cuts each example into rows that follow none of its axes"
         fix = "Keep the batch as it is, and write -1 for the size of the rest."
+    elif not is_uneven and (cut := _torn(group)):
+        said = f"merges a part of {judge.axis_text((cut,), True)} into each of its neighbours"
     else:
         return
     message = f"{step.subject} to {judge.text(step.outputs[0])} {said}"
@@ -114,11 +117,23 @@ def _merged(step: Step, axis: Axis) -> None:
         return
     outer, inner = axis
     is_reversed = outer.stride == 1 and inner.stride == outer.size and outer.whole == inner.whole
-    if is_reversed and outer.source is not inner.source and _size(axis) == outer.whole:
+    maker = RAW_OPS.get(step.operands[0].made_by or "")
+    is_shuffle = outer.source is inner.source and not (maker and maker.rule in CONTRACTIONS)
+    if is_reversed and not is_shuffle and _size(axis) == outer.whole:
         text = step.judge.naming().text
         order = f"{text(inner.size)}*{text(outer.size)} as {text(outer.size)}*{text(inner.size)}"
         message = f"{step.subject} merges what was split into {order}"
         step.report("scramble", message, "Transpose the parts back into their order.", WARNING)
+
+
+def _torn(group: Group) -> Factor | None:
+    """As the width is, if a pixel shuffle is one reshape."""
+    if any(one.batch for one in group.factors):  # rows of any length may be cut into chunks
+        return None
+    for a, b in itertools.pairwise(filter(None, group.axes)):
+        if a[1:] and b[1:] and a[-1].source is b[0].source and b[0].is_input and a[-2].is_input:
+            return next(one for one in group.factors if one.source is b[0].source)
+    return None
 
 
 def _spills(group: Group) -> bool:
@@ -171,8 +186,8 @@ def _overlap(step: Step, x: Factor, y: Factor) -> bool:
     canonical = step.judge.facts.canonical
     a, b = (tuple(map(canonical, (one.whole, one.size, one.stride))) for one in (x, y))
     if x.batch and isinstance(a[0], Term) and isinstance(b[0], Term):
-        return a[0] == a[1] and b[0] == b[1]
-    return a[0] == b[0] and (a == b or a[0] in (a[1], b[1]))
+        return bool(a[0] == a[1] and b[0] == b[1])
+    return bool(a[0] == b[0] and (a == b or a[0] in (a[1], b[1])))
 
 
 def _has_copies(step: Step, axis: Axis, *of: Factor) -> bool:

@@ -92,7 +92,8 @@ def _judge(step: Step, long: Hints, short: Hints, unit: Factor, own: Axis, other
         step.add_note(Square(finding, own[0], True, None if is_symmetric else finding))
     elif maker and len(long.axes) == 2 and own[0].batch and short.roots and not is_of_itself:
         # An axis that is added on the spot is added for this very op.
-        is_meant = maker.location == step.node.line and maker.maker != "Reshape"
+        is_added = unit.unit is Unit.ASKED and maker.maker != "Reshape"
+        is_meant = is_added and maker.location == step.node.line
         finding = step.finding("self-broadcast", message, fix, WARNING)
         step.add_note(None if is_meant else Square(finding, own[0], False))
 
