@@ -41,7 +41,7 @@ def _plain(kind: str, value: Any) -> Any:
         case "shape":
             return private.sizes_of(tf.TensorShape(value))
         case "tensor":
-            return _numbers(value.SerializeToString(), type(value))
+            return _numbers(value.SerializeToString(), value.__class__)
     return value
 
 
