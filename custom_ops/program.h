@@ -45,7 +45,7 @@ struct Signature {
   char result;
 };
 
-// Each means what the function of that name in core/terms.py does.
+// Each means what the function of that name in core/sizes/terms.py does.
 inline constexpr Signature kSignatures[] = {
     {"const", Op::kConst, "n", 's'},
     {"scalar", Op::kScalar, "i", 's'},
