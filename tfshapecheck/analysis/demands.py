@@ -15,7 +15,7 @@ from tfshapecheck.core.matching.constraints import Constraint
 from tfshapecheck.core.sizes import polynomials as poly
 from tfshapecheck.core.sizes import terms
 from tfshapecheck.core.sizes.atoms import Origin
-from tfshapecheck.core.sizes.terms import Term
+from tfshapecheck.core.sizes.terms import Condition, Term
 from tfshapecheck.inference.control_flow import condition_of
 from tfshapecheck.inference.graphs import Node
 from tfshapecheck.rules.calls import Call, Value
@@ -30,7 +30,8 @@ class Demands:
     def hold(self, step: Step, call: Call, is_guarded: bool) -> bool:
         """Whether none of them is a finding."""
         demands = [*call.need.failed, *call.need.deferred]
-        return all([self._holds(step, one, is_guarded) for one in demands])  # noqa: C419, each is judged
+        verdicts = [self._holds(step, one, is_guarded) for one in demands]
+        return all(verdicts)
 
     def take_assert(self, node: Node, role: Role, asserted: Value) -> None:
         """The user's own assert says what is meant. One inside an op is a demand of that op."""
@@ -77,32 +78,31 @@ class Demands:
             _suppose_alike(step)
         return True
 
-    def _require(self, node: Node, condition: Term) -> None:
-        judge, atoms = self._judge, self._judge.facts.atoms
-        for part in (
-            () if judge.is_quiet or isinstance(condition, bool) else requirements.parts(condition)
-        ):
-            is_idle = (
-                judge.facts.at_least(ORDINARY).canonical(part) is True
-                and requirements.subject(atoms, part) is None
-            )
-            if is_idle or atoms.origin(part) is not Origin.SHAPES:
-                continue
-            key, text = requirements.subject(atoms, part), None
-            if key is not None:
-                values = requirements.allowed(atoms, part)
-                before, said = self._allowed.get(key, (None, []))
-                if before is not None and before <= values:
-                    continue
-                self._allowed[key] = values & (before or values), said
-                text = requirements.of_values(judge.labels.get(key, "?"), self._allowed[key][0])
-                while text and said:  # one line tells all that is asked of this size
-                    self.requires.pop(said.pop(), None)
-            text = text or requirements.sentence(judge.naming(), part)
-            self.requires.setdefault(text, Requirement(text, node.line, node.type))
-            if key is not None:
-                said.append(text)
+    def _require(self, node: Node, condition: Condition) -> None:
+        judge = self._judge
+        if isinstance(condition, Term) and not judge.is_quiet:
+            for part in requirements.parts(condition):
+                if judge.facts.atoms.origin(part) is Origin.SHAPES:
+                    self._note(node, part)
         judge.facts.assume(condition)
+
+    def _note(self, node: Node, condition: Term) -> None:
+        judge, atoms, text = self._judge, self._judge.facts.atoms, None
+        symbol, said = requirements.subject(atoms, condition), []
+        if symbol is not None:
+            before, said = self._allowed.get(symbol, (None, []))
+            values = requirements.allowed(atoms, condition)
+            if before is not None and before <= values:
+                return
+            values &= before or values
+            self._allowed[symbol] = values, said
+            text = requirements.of_values(judge.labels.get(symbol, "?"), values)
+            while text and said:  # one line tells all that is asked of this size
+                self.requires.pop(said.pop(), None)
+        elif judge.facts.at_least(ORDINARY).canonical(condition) is True:
+            return
+        said.append(text or requirements.sentence(judge.naming(), condition))
+        self.requires.setdefault(said[-1], Requirement(said[-1], node.line, node.type))
 
 
 def _suppose_alike(step: Step) -> None:

@@ -146,11 +146,8 @@ class Step:
             axes = list(map(self._descended, descents or (), shape))
         axes = axes if len(axes) == len(shape) else [None] * len(shape)
         first = self.operands[0] if self.operands else Hints()
-        is_shifted = (
-            first.made_by == "Range"
-            and self.node.type in ("AddV2", "Sub")
-            and not self.operands[1].axes
-        )
+        is_shifted = first.made_by == "Range" and self.node.type in ("AddV2", "Sub")
+        is_shifted = is_shifted and not self.operands[1].axes  # these are still positions
         is_same = self.is_move and (self.rule not in SLICES or self._keeps_all(shape))
         return Hints(
             tuple(map(self._completed, axes, shape)),

@@ -65,31 +65,30 @@ class Stream(Judge):
         """Tensors that were not seen before, with their labels. `is_batched` is about axis 0."""
         shapes = [static.shape or () for static, _ in tensors]
         batches = [Batch.DECLARED] * len(shapes) if is_batched else _guessed_batches(shapes)
-        shared = self.facts.atoms.fresh() if is_batched else 0
-        values = []
-        for (static, label), shape, batch in zip(tensors, shapes, batches, strict=True):
-            sizes, found = [], []
-            for axis, known in enumerate(shape):
-                is_shared = is_batched and not axis
-                size = (
-                    known
-                    if known is not None
-                    else shared
-                    if is_shared
-                    else self.facts.atoms.fresh()
-                )
-                is_column = axis == len(shape) - 1 and static.element is not Element.INTEGER
-                source = Source(f"axis {axis} of {label}", at, f"{label}[{axis}]", len(shape), axis)
-                source.unit = Unit.COLUMN if is_column and axis else Unit.INCIDENTAL
-                is_batch = source.label == self.batch
-                source.batch = Batch.DECLARED if is_batch else Batch.NO if axis else batch
-                self.introduce(size, source)
-                sizes.append(size)
-                found.append(axes.plain(size, source))
-            hints = Hints(tuple(found), frozenset([next(self._roots)]), stem=object())
-            value = Value(None if static.shape is None else tuple(sizes), hints=hints)
-            values.append(self.facts.completed(value, static))
-        return values
+        rows = (
+            self.facts.atoms.fresh() if is_batched else None
+        )  # the same for all that leave it open
+        return [
+            self._input(*one, batch, rows, at) for one, batch in zip(tensors, batches, strict=True)
+        ]
+
+    def _input(
+        self, static: Static, label: str, batch: Batch, rows: Term | None, at: Location | None
+    ) -> Value:
+        shape, found = static.shape or (), []
+        for axis, known in enumerate(shape):
+            size = rows if known is None and not axis else known
+            size = self.facts.atoms.fresh() if size is None else size
+            is_column = 0 < axis == len(shape) - 1 and static.element is not Element.INTEGER
+            source = Source(f"axis {axis} of {label}", at, f"{label}[{axis}]", len(shape), axis)
+            source.unit = Unit.COLUMN if is_column else Unit.INCIDENTAL
+            is_batch = source.label == self.batch
+            source.batch = Batch.DECLARED if is_batch else Batch.NO if axis else batch
+            self.introduce(size, source)
+            found.append(axes.plain(size, source))
+        hints = Hints(tuple(found), frozenset([next(self._roots)]), stem=object())
+        sizes = None if static.shape is None else tuple(axis[0].size for axis in found)
+        return self.facts.completed(Value(sizes, hints=hints), static)
 
     def parameter(self, static: Static) -> Value:
         """A weight or a constant, whose axes are plain numbers."""
@@ -116,20 +115,8 @@ class Stream(Judge):
             self.on_op(node, inputs, applied)
         if node.type in IDENTITIES or node.type in SHAPE_READS or not inputs:
             return outputs
-        if squeeze.drops_every_unit(node):
-            outputs, is_followed = squeeze.supposed(inputs, outputs), True
-        rule = RAW_OPS[node.type].rule if call and outputs else None
-        if rule in SLICES:
-            outputs = [self.demands.with_single_rows(node, outputs[0])]
-        if call and rule is kernels.cross_entropy:
-            # TensorFlow's static shape overlooks that one row of labels broadcasts.
-            rows = terms.broadcast(call.shape(0), call.shape(1))
-            outputs = [
-                outputs[0]._replace(
-                    shape=rows[:1] if isinstance(rows, tuple) else outputs[0].shape
-                ),
-                *outputs[1:],
-            ]
+        is_followed |= squeeze.drops_every_unit(node)
+        outputs = self._supposed(node, inputs, applied)
         if not is_followed and not _undoes_a_broadcast(node):
             self.unfollowed[id(node)] = node.type
         has_demands = call and (call.need.failed or call.need.deferred)
@@ -141,6 +128,21 @@ class Stream(Judge):
                 kind.look(step)
         outputs = [v._replace(hints=h) for v, h in zip(outputs, step.results, strict=True)]
         self.show(node, outputs)
+        return outputs
+
+    def _supposed(self, node: Node, inputs: Sequence[Value], applied: Applied) -> Sequence[Value]:
+        """The results of the few ops whose shapes are easier to suspect than to prove."""
+        outputs, call, _ = applied
+        rule = RAW_OPS[node.type].rule if call and outputs else None
+        if squeeze.drops_every_unit(node):
+            return squeeze.supposed(inputs, outputs)
+        if rule in SLICES:
+            return [self.demands.with_single_rows(node, outputs[0])]
+        if call and rule is kernels.cross_entropy:
+            # TensorFlow's static shape overlooks that one row of labels broadcasts.
+            both = terms.broadcast(call.shape(0), call.shape(1))
+            if isinstance(both, tuple):
+                return [outputs[0]._replace(shape=both[:1]), *outputs[1:]]
         return outputs
 
     def check(self, record: Record, values: Sequence[Value | None]) -> None:
@@ -185,12 +187,11 @@ def _guessed_batches(shapes: Sequence[tuple[int | None, ...]]) -> list[Batch]:
 
 
 def _has_axes_to_follow(inputs: Sequence[Value], outputs: Sequence[Value]) -> bool:
-    """Arithmetic on sizes and on weights has none."""
+    """Arithmetic on sizes has none."""
     if any(one.hints for one in inputs):
         return True
-    return any(one.shape and not one.follows_sizes for one in outputs) or any(
-        isinstance(size, Term) for one in outputs for size in one.shape or ()
-    )
+    has_a_symbol = any(isinstance(size, Term) for one in outputs for size in one.shape or ())
+    return has_a_symbol or any(one.shape and not one.follows_sizes for one in outputs)
 
 
 def _undoes_a_broadcast(node: Node) -> bool:

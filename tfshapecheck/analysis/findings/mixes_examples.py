@@ -150,9 +150,9 @@ def _is_suspect(op: str, note: Pooled, examples: Hints) -> bool:
         return op == "Sub" or (op == "RealDiv" and examples.made_by == "Exp")
     if note.op == "Sum" and operand.made_by in _SQUARES and operand.is_summary and rank == 2:
         # A length, but not that of each embedding.
-        if note.kept:
-            return not note.lost and note.batch >= Batch.LIKELY and op in ("RealDiv", "Mul")
-        return op == "Mul" and operand.made_by == "Square"
+        is_unit_length = op == "Mul" and operand.made_by == "Square"  # as `l2_normalize` does it
+        is_by_feature = note.kept and note.batch >= Batch.LIKELY and op in ("RealDiv", "Mul")
+        return is_unit_length or bool(is_by_feature)
     if note.kept or op in _QUOTIENTS:
         return False
     if rank == 2:

@@ -26,7 +26,7 @@ class Statistic(NamedTuple):
 def look(step: Step) -> None:
     if step.rule in SOFTMAXES and step.operands[0].axes:
         _softmax(step, step.operands[0].axes[-1])
-        if step.node.type == "Softmax":
+        if step.node.type == "Softmax" and step.results[0].axes:
             *others, last = step.results[0].axes
             mark = Mark(True, step.node.line, step.subject)
             last = tuple(one._replace(mark=mark) for one in last)
@@ -34,11 +34,7 @@ def look(step: Step) -> None:
     elif step.rule is reductions.arg_extreme and _uses_up_only_units(step):
         message = f"{step.subject} is over an axis that is always 1: the result is all zeros"
         step.report("no-effect", message, "Choose another axis, or compare with a threshold.")
-    elif (
-        step.rule is kernels.reduce
-        and step.arguments.get("keep_dims")
-        and _uses_up_only_units(step)
-    ):
+    elif step.arguments.get("keep_dims") and _uses_up_only_units(step):
         message = f"{step.subject} normalizes over an axis that is always 1: the result is constant"
         finding = step.finding("no-effect", message, "Choose another axis, or do not normalize.")
         step.add_note(Statistic(finding, step.roots))
@@ -106,32 +102,36 @@ def _weighted(step: Step) -> None:
 
 def _compared_positions(step: Step) -> None:
     """`i[:, None] >= j[None, :]`, with both new axes on one side, has no pairs to compare."""
-    if len(step.operands) != 2 or len(axes := step.results[0].axes) < 2:
+    op = step.node.type
+    if op not in (*_PAIRWISE, "Mul", "LogicalAnd") or len(step.results[0].axes) < 2:
         return
     a, b = step.operands
-    varying = [sum(not is_flat(axis) for axis in one) for one in (a.axes, b.axes, axes)]
+    varying = [sum(not is_flat(axis) for axis in one.axes) for one in (a, b, step.results[0])]
     are_positions = a.made_by == b.made_by == "Range" and not step.roots and varying == [1, 1, 1]
-    # One tensor is given a new axis twice, in two ops, and it is the same axis.
-    is_itself = a.stem is b.stem is not None and step.inputs[0].shape == step.inputs[1].shape
-    is_itself = (
-        is_itself and any(map(is_unit, a.axes)) and (a.axes != b.axes or step.node.type == "Sub")
-    )
-    is_itself = is_itself and list(factors(a.axes)) == list(factors(b.axes)) and varying[0] < 3
-    if (are_positions and step.node.type in _PAIRWISE) or (
-        is_itself and step.node.type in (*_PAIRWISE, "Mul", "LogicalAnd")
-    ):
+    if (are_positions and op in _PAIRWISE) or (varying[0] < 3 and _is_expanded_twice(step)):
         message = f"{step.subject} pairs each position with itself alone"
         step.report("no-effect", message, "Add the new axis on the other side of one operand.")
+
+
+def _is_expanded_twice(step: Step) -> bool:
+    """Whether both operands are one tensor, which two ops have given the same new axis."""
+    a, b = step.operands
+    if a.stem is None or a.stem is not b.stem or step.inputs[0].shape != step.inputs[1].shape:
+        return False
+    is_difference = step.node.type == "Sub" and not step.roots  # a constant's axes have no source
+    return list(factors(a.axes)) == list(factors(b.axes)) and any(
+        is_unit(x) and x[0].unit is y[0].unit is Unit.ASKED and (x != y or is_difference)
+        for x, y in zip(a.axes, b.axes, strict=True)
+    )
 
 
 def _normalized(step: Step, note: Statistic) -> None:
     others = [one for one in step.operands if one.roots and not one.note(Statistic)]
     is_scaled = step.node.type == "Mul" and any(one.made_by == "Rsqrt" for one in step.operands)
+    is_applied = is_scaled or step.node.type in ("Sub", "RealDiv", "SquaredDifference")
     if not others:
         step.add_note(note)
-    elif others[0].roots == note.roots and (
-        is_scaled or step.node.type in ("Sub", "RealDiv", "SquaredDifference")
-    ):
+    elif is_applied and others[0].roots == note.roots:
         step.judge.report_once(note.finding)
 
 

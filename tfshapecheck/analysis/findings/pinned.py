@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tfshapecheck.analysis import requirements
-from tfshapecheck.analysis.axes import Batch, Source, is_unit
+from tfshapecheck.analysis.axes import Batch, Source, factors, is_unit
 from tfshapecheck.analysis.report import ERROR, WARNING
-from tfshapecheck.analysis.steps import BROADCASTS, Step
+from tfshapecheck.analysis.steps import BROADCASTS, CONTRACTIONS, Step
 from tfshapecheck.core.matching.constraints import Constraint
 from tfshapecheck.core.sizes import polynomials as poly
 from tfshapecheck.core.sizes.terms import Term
-from tfshapecheck.rules import layout
+from tfshapecheck.rules import kernels, layout
 
 if TYPE_CHECKING:
     from tfshapecheck.analysis.judging import Judge
@@ -45,7 +45,12 @@ def by_contract(judge: Judge, constraint: Constraint) -> str | None:
 
 def is_reported(step: Step, condition: Term) -> bool:
     source, values, reason = forced(step.judge, condition) or (None, [], "")
-    if source is None:
+    # To ensure a shape says what is meant, and a `b` that a weight fixes may be a matrix's columns.
+    if (
+        source is None
+        or step.rule is kernels.ensure_shape
+        or (source.position and step.rule in CONTRACTIONS)
+    ):
         return False
     if source.batch is Batch.DECLARED:
         severity = ERROR
@@ -65,7 +70,12 @@ def is_reported(step: Step, condition: Term) -> bool:
 def _is_suspect(step: Step, source: Source, number: int) -> bool:
     """A weight or a bias fixes the number of features, and that is as it should be."""
     if source.batch and step.rule in (*BROADCASTS, layout.concat, layout.reshape):
-        return source.input_rank > 1
+        is_square = any(
+            one.source and one.source.input_rank == source.input_rank == 2 and one.size == number
+            for operand in step.operands
+            for one in factors(operand.axes)
+        )
+        return source.input_rank > 1 and not (is_square and step.rule in BROADCASTS)
     for pair in step.flow.meetings if step.rule in BROADCASTS else ():
         for (index, at), (other, _) in (pair, pair[::-1]):
             axes = step.operands[index].axes

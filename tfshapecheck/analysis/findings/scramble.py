@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from tfshapecheck.analysis.axes import Axis, Batch, Factor, Source, plain
 from tfshapecheck.analysis.regrouping import Group, product
 from tfshapecheck.analysis.report import ERROR, WARNING, Finding
-from tfshapecheck.analysis.steps import CONTRACTIONS, SLICES, Step
+from tfshapecheck.analysis.steps import CONTRACTIONS, ELEMENTWISE, SLICES, Step
 from tfshapecheck.core.sizes import polynomials as poly
 from tfshapecheck.core.sizes.terms import Size, Term
-from tfshapecheck.rules import elementwise, layout
+from tfshapecheck.rules import kernels, layout
 from tfshapecheck.rules.registry import RAW_OPS
 
 
 class Scrambled(NamedTuple):
-    """It waits for the next op: relative attention shifts rows by such a reshape and a slice."""
+    """It waits for an op to which the order matters.
+
+    Relative attention shifts rows by such a reshape and a slice, and means it.
+    """
 
     at_the_end: Finding
     shape: tuple[Size, ...] | None  # from before the reshape
@@ -24,18 +28,10 @@ class Scrambled(NamedTuple):
 
 def look(step: Step) -> None:
     if note := step.note(Scrambled):
-        shapes = [
-            list(map(step.judge.facts.canonical, one or ()))
-            for one in (step.outputs[0].shape, note.shape)
-        ]
-        is_undone = step.rule is layout.reshape and shapes[0] == shapes[1]
-        if step.rule is elementwise.unary:
-            step.add_note(note)
-        elif not (is_undone or _cuts_rows(step)):
-            step.judge.report_once(note.at_the_end)
+        _follow(step, note)
     elif step.rule is layout.reshape:
         for group in step.groups:
-            is_understood = _size(tuple(group.factors)) == product(group.sizes)
+            is_understood = _size(group.factors) == product(group.sizes)
             if is_understood and len(group.factors) > 1 and len(group.sizes) > 1:
                 _reshaped(step, group)
             for axis in filter(None, group.axes):
@@ -46,9 +42,18 @@ def look(step: Step) -> None:
             _met(step, a, b)
 
 
-def _cuts_rows(step: Step) -> bool:
-    before, after = step.inputs[0].shape, step.outputs[0].shape
-    return step.rule in SLICES and len(before or ()) == len(after or ())
+def _follow(step: Step, note: Scrambled) -> None:
+    before, after = step.inputs[0].shape or (), step.outputs[0].shape
+    canonical = step.judge.facts.canonical
+    is_undone = list(map(canonical, after or ())) == list(map(canonical, note.shape or ()))
+    if step.rule in ELEMENTWISE and sum(bool(one.axes) for one in step.operands) == 1:
+        step.add_note(note)
+    elif not (
+        (step.rule is layout.reshape and is_undone)
+        or (step.rule in SLICES and len(before) == len(after or ()))
+        or (step.rule is kernels.reduce and after == ())
+    ):
+        step.judge.report_once(note.at_the_end)
 
 
 def _reshaped(step: Step, group: Group) -> None:
@@ -81,7 +86,7 @@ def _reshaped(step: Step, group: Group) -> None:
     step.results[0] = result._replace(axes=tuple(axes))
 
 
-def _size(axis: Axis) -> Size:
+def _size(axis: Sequence[Factor]) -> Size:
     return product([one.size for one in axis])
 
 
@@ -112,7 +117,7 @@ def _is_by_chance(step: Step, group: Group, moved: list[Axis]) -> bool:
 
 
 def _merged(step: Step, axis: Axis) -> None:
-    """Heads are split off one projection, and put together again with the parts of another."""
+    """Heads that are merged inside out. A channel shuffle does the same, with no op between."""
     if len(axis) != 2 or axis in step.operands[0].axes:
         return
     outer, inner = axis
@@ -144,40 +149,25 @@ def _spills(group: Group) -> bool:
 
 
 def _met(step: Step, a: Axis, b: Axis) -> None:
-    canonical = step.judge.facts.canonical
+    canonical, text = step.judge.facts.canonical, step.judge.axis_text
     if all(len({one.source for one in axis}) == 1 for axis in (a, b)):
         return  # one axis is shuffled within itself, as channels are
-    lengths = [_size(tuple(one for one in axis if not one.batch)) for axis in (a, b)]
-    if canonical(_size(a)) != canonical(_size(b)) and canonical(lengths[0]) != canonical(
-        lengths[1]
-    ):
+    lengths = {canonical(_size(axis)) for axis in (a, b)}
+    each = {canonical(_size([one for one in axis if not one.batch])) for axis in (a, b)}
+    if len(lengths) > 1 and len(each) > 1:
         return
     for (i, x), (j, y) in itertools.product(enumerate(a), enumerate(b)):
-        if (
-            x.is_constant
-            or y.is_constant
-            or not x.is_input
-            or not step.are_kin(x, y, Batch.GUESSED)
-        ):
+        is_shared = x.is_input and step.are_kin(x, y, Batch.GUESSED) and _overlap(step, x, y)
+        # To repeat one operand and tile the other pairs each row with each.
+        if not is_shared or all(_has_copies(step, one, x, y) for one in (a, b)):
             continue
-        if not _overlap(step, x, y) or all(_has_copies(step, one, x, y) for one in (a, b)):
-            continue  # to repeat one operand and tile the other pairs each row with each
-        steps = [product([one.size for one in axis[at + 1 :]]) for axis, at in ((a, i), (b, j))]
-        if canonical(poly.mul(steps[0], y.stride)) != canonical(poly.mul(steps[1], x.stride)):
-            text = step.judge.axis_text
+        strides = poly.mul(_size(a[i + 1 :]), y.stride), poly.mul(_size(b[j + 1 :]), x.stride)
+        if not (x.is_constant or y.is_constant) and len(set(map(canonical, strides))) > 1:
             orders = f"{text(a, True)} and {text(b, True)}"
             message = f"{step.subject} lines up axes that are flattened in two orders: {orders}"
-            fix = (
-                "Flatten both in one order: tf.repeat keeps copies together, and tf.tile does not."
-            )
-            step.report(
-                "scramble",
-                message,
-                fix,
-                ERROR
-                if x.batch and len(a) == len(b) and canonical(x.size) == canonical(y.size)
-                else WARNING,
-            )
+            fix = "Flatten both in one order: tf.repeat keeps copies together, unlike tf.tile."
+            is_sure = x.batch and len(a) == len(b) and canonical(x.size) == canonical(y.size)
+            step.report("scramble", message, fix, ERROR if is_sure else WARNING)
             return
 
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from tfshapecheck.analysis.axes import Axis, Batch, Factor, Hints, Unit, is_unit, plain
 from tfshapecheck.analysis.report import ERROR, WARNING, Finding
 from tfshapecheck.analysis.steps import BROADCASTS, ELEMENTWISE, Step
+from tfshapecheck.core.sizes.terms import Term
 from tfshapecheck.rules import indexing, kernels, layout
 
 
@@ -49,18 +50,14 @@ def _are_alike(step: Step, a: Axis, b: Axis) -> bool:
     canonical = step.judge.facts.canonical
 
     def alike(x: Factor, y: Factor) -> bool:
-        if canonical(x.size) == canonical(y.size):
-            is_guess = x.source and y.source and x.source.label == y.source.label is not None
-            return (
-                bool(is_guess)
-                or step.are_kin(x, y, Batch.GUESSED)
-                or not isinstance(canonical(x.size), int)
-            )
-        # Two leading axes of unknown size, unless a contract has called them different things.
-        is_open = not any(
-            isinstance(one.size, int) or not one.source or one.source.is_named for one in (x, y)
-        )
-        return is_open and x.source is not y.source and bool(min(x.batch, y.batch))
+        size, p, q = canonical(x.size), x.source, y.source
+        if size != canonical(y.size):
+            # Two leading axes of unknown size, unless a contract has called them different things.
+            is_open = p and q and p is not q and not (p.is_named or q.is_named)
+            is_unknown = isinstance(x.size, Term) and isinstance(y.size, Term)
+            return bool(is_open and is_unknown and x.batch and y.batch)
+        is_guessed = p is not None and q is not None and p.label == q.label is not None
+        return isinstance(size, Term) or is_guessed or step.are_kin(x, y, Batch.GUESSED)
 
     return len(a) == len(b) and all(map(alike, a, b))
 
@@ -82,12 +79,7 @@ def _judge(step: Step, long: Hints, short: Hints, unit: Factor, own: Axis, other
         finding = step.finding("self-broadcast", message, fix, ERROR if is_sure else WARNING)
         judge.squares.setdefault(size, []).append(judge.report_once(finding))
     elif unit.unit is Unit.KEPT:
-        finding = step.finding(
-            "self-broadcast",
-            message,
-            "Leave out keepdims, or " + fix.partition(", or ")[2],
-            WARNING,
-        )
+        finding = step.finding("self-broadcast", message, "Leave out keepdims.", WARNING)
         is_symmetric = is_of_itself or long.made_by == short.made_by
         step.add_note(Square(finding, own[0], True, None if is_symmetric else finding))
     elif maker and len(long.axes) == 2 and own[0].batch and short.roots and not is_of_itself:
@@ -101,12 +93,8 @@ def _judge(step: Step, long: Hints, short: Hints, unit: Factor, own: Axis, other
 def _gathered(step: Step) -> None:
     rows, columns = step.results[0].axes
     is_by_example = all(one.roots for one in step.operands[:2]) and len(step.operands[1].axes) == 1
-    if (
-        is_by_example
-        and rows[0].batch
-        and step.arguments["axis"]
-        and _are_alike(step, rows, columns)
-    ):
+    is_along_a_row = rows[0].batch and step.arguments["axis"]
+    if is_by_example and is_along_a_row and _are_alike(step, rows, columns):
         message = f"{step.subject} takes every example's index from every row"
         finding = step.finding("self-broadcast", message, "Pass batch_dims=1.", WARNING)
         step.add_note(Square(finding, rows[0], True))
