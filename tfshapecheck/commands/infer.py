@@ -30,7 +30,7 @@ def infer(options: argparse.Namespace) -> int:
     """Run a script or a module, and propose a contract for each function that took tensors."""
     program = programs.chosen(options)
     if not importlib.util.find_spec("libcst"):
-        raise CommandError("it needs libcst. Install that with: pip install 'tfshapecheck[infer]'")
+        raise CommandError("it needs libcst. Install that with: pip install libcst")
     root, out, err = Path.cwd().resolve(), sys.stdout, sys.stderr
     script = None if program.is_module or program.target == "-" else Path(program.target).resolve()
     if script and not script.is_relative_to(root):
