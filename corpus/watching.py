@@ -1,4 +1,4 @@
-"""Has each model take a training step under `watch`. All are correct programs."""
+"""Has each model take a training step under `watch`. All but one are correct."""
 
 import collections
 import re
@@ -11,6 +11,7 @@ import tensorflow as tf
 import tfshapecheck as sc
 from corpus import models
 from corpus.entries import Entry, seed
+from corpus.verifying import TRULY_SCRAMBLED
 
 EVERY_TRACED = 4  # one model in so many takes a second step, in a `tf.function`
 # TensorFlow sums a graph's gradients in no fixed order, so two unwatched runs differ there too.
@@ -36,7 +37,11 @@ def _watched(entry: Entry, is_traced: bool) -> set[str]:
     with sc.watch(on_finding=lambda _: None) as watched:
         found = _results(entry, model, is_traced)
     report = watched.report
-    notes = [(one.severity, f"[{one.kind}] {one}") for one in report.findings]
+    is_real = entry.name in TRULY_SCRAMBLED  # the stage `verifying` shows that it is
+    notes = [
+        ("real bug" if is_real and one.kind == "scramble" else one.severity, f"[{one.kind}] {one}")
+        for one in report.findings
+    ]
     notes += [
         ("unshown", f"[{one.kind}] {one}") for one in report.silenced if "assert" not in one.kind
     ]
@@ -52,7 +57,7 @@ def _watched(entry: Entry, is_traced: bool) -> set[str]:
 
 def run(only: re.Pattern[str]) -> bool:
     entries, counts = models.chosen(only), collections.Counter[str]()
-    traced = entries[::EVERY_TRACED]
+    traced = entries[1::EVERY_TRACED]
     for entry in entries:
         print(entry.name + ", traced too" * (entry in traced))
         start = time.process_time()
@@ -65,6 +70,7 @@ def run(only: re.Pattern[str]) -> bool:
     print(f"\nOf {len(entries)} models under watch, {len(traced)} of them traced too:")
     print(f"  {counts['changed']} give another result (goal: none)")
     print(f"  {counts['error']} have an error (goal: none)")
+    print(f"  {counts['real bug']} have a real bug, which is not counted as an error")
     print(f"  {counts['skipped']} have something that was skipped (goal: none)")
     print(f"  {counts['warning']} have a warning (goal: at most {len(entries) // 10})")
     print(f"  {counts['unshown']} have a warning inside an installed package, which is not shown")

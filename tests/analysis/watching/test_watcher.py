@@ -465,3 +465,19 @@ def test_a_new_rank_wakes_a_line_that_has_seen_many_shapes():
         for rows, bug in [*((rows, False) for rows in range(2, 40)), (40, True)]:
             total.assign_add(loss(*data(rows), bug))
     assert found(watched) == IN_LOSS
+
+
+class Gated(keras.Model):
+    def table(self, rows, columns):
+        return rows - columns
+
+    def call(self, x, gate):
+        table = self.table(tf.constant([[0.0], [1.0]]), tf.constant([0.0, 1.0]))
+        return x * gate + tf.reduce_sum(table)
+
+
+@BUG
+def test_inside_a_model_only_its_arguments_are_data(bug):
+    with quietly() as watched:
+        Gated()(tf.ones([2, 1]), tf.ones([2] if bug else [2, 1]))
+    assert found(watched) == [("self-broadcast", "return x * gate + tf.reduce_sum(table)")] * bug

@@ -103,12 +103,16 @@ def is_in_keras(frame: FrameType | None, user: FrameType | None) -> bool:
     return any(one.f_globals.get("__name__", "").startswith(_KERAS) for one in between)
 
 
-def model_inputs(frame: FrameType | None) -> list[Any]:
-    """The eager tensors that the outermost running Keras model has been called with."""
+def model_arguments(frame: FrameType | None) -> tuple[list[Any], list[Any]]:
+    """The eager tensors of the outermost running Keras model: its inputs, and all it was given."""
     calls = [one for one in frames(frame) if one.f_code.co_name == "__call__"]
     for call in reversed(calls):
         names = variables(call)
-        if keras_objects.is_a(names.get("self"), "Model"):
-            first = tf.nest.flatten(list(names.get("args", ()))[:1])
-            return [one for one in first if type(one) is private.EagerTensor and one.ndim]
-    return []
+        if keras_objects.is_a(names.get("self"), "Model") and "args" in names:
+            given = [*names["args"], *names.get("kwargs", {}).values()]
+            return _with_axes(given[:1]), _with_axes(given)
+    return [], []
+
+
+def _with_axes(nest: Any) -> list[Any]:
+    return [one for one in tf.nest.flatten(nest) if type(one) is private.EagerTensor and one.ndim]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 import weakref
 from collections.abc import Hashable, Iterable, Sequence
@@ -56,6 +57,7 @@ class Tensors:
         self._unread: dict[int, Value] = {}
         self._batches: set[int] = set()
         self._batch_sizes: set[int] = set()
+        self._first = math.inf  # the number of the first tensor that we have seen an op make
 
     def find(self, tensor: Any) -> Known | None:
         return self._known.get(_number(tensor)) if _is_eager(tensor) else None
@@ -85,6 +87,7 @@ class Tensors:
             is_loose = len(loose) == len(inputs) and (is_made or value.shape in loose)
             self._known[_number(tensor)] = Known(value, node, index, is_loose)
             self._unread[_number(tensor)] = value
+            self._first = min(self._first, _number(tensor))
 
     def set_aside(self, tensors: Iterable[Any], made_at: Location | None = None) -> None:
         """For weights and their gradients, whose axes are not those of any data."""
@@ -125,11 +128,30 @@ class Tensors:
 
     def _name(self, operands: Sequence[Any]) -> dict[int, Known]:
         """Adopts the inputs that an op brings to light. Gives what is known of them, by id."""
-        here, new = sys._getframe(), list(filter(self.is_new, operands))
-        frame = holders.users_frame(here)
-        held = list(holders.held(frame)) if frame else []
+        here = sys._getframe()
+        frame, (inputs, given) = holders.users_frame(here), holders.model_arguments(here)
+        entering = set(map(id, given))
+
+        def may_be_data(one: Any) -> bool:
+            """Inside a model, all else that has appeared while we looked is a constant."""
+            return (
+                not inputs or id(one) in entering or (_is_eager(one) and _number(one) < self._first)
+            )
+
+        new = [one for one in operands if self.is_new(one) and may_be_data(one)]
+        if not (new or any(map(self.is_new, inputs))):
+            return {}
+        held = (
+            [
+                one
+                for one in holders.held(frame)
+                if not _is_eager(one.value) or may_be_data(one.value)
+            ]
+            if frame
+            else []
+        )
         batched = [one for one in new if _is_eager(one) and _number(one) in self._batches]
-        batched += filter(self.is_new, holders.model_inputs(here))
+        batched += filter(self.is_new, inputs)
         names = {id(one): holders.holder(one, held) or Held("inputs", one) for one in batched}
         is_direct = not holders.is_in_keras(here, frame)
         for one in (one for one in new if id(one) not in names):
