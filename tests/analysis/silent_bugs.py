@@ -177,6 +177,15 @@ def padding_mask_lacks_an_axis(scores, mask, bug):
     return scores + (mask[:, None, :] if bug else mask[:, None, None, :])
 
 
+SPLIT = built([None, 6], keras.layers.EinsumDense("btc,chd->bhtd", (4, None, 3)))
+
+
+@bug("pinned", "error", "b t 6", "b t")
+def mask_meets_the_heads_of_a_layer(x, mask, bug):
+    scores = tf.matmul(SPLIT(x), SPLIT(x), transpose_b=True)
+    return scores + (mask[:, None, :] if bug else mask[:, None, None, :])
+
+
 @bug("pinned", "error", "b t 6", crashes=True)
 def class_token_not_repeated(x, bug):
     token = weights(1, 1, 6)

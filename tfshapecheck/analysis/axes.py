@@ -145,13 +145,19 @@ def factors(axes: Iterable[Axis]) -> Iterator[Factor]:
 
 
 def common(a: Hints | None, b: Hints | None) -> Hints | None:
-    """What holds of both. It only ever takes from `a`, or adds roots, and so ends any loop."""
-    if a is None or b is None or a is b:
+    """What holds of both, with the inputs that either stems from.
+
+    To end a loop, it changes `a` only in ways that cannot be repeated.
+    """
+    if b is None or a is b:
         return a
-    axes = tuple(
-        tuple(
-            one._replace(is_constant=one.is_constant and is_flat(other), mark=None) for one in axis
-        )
-        for axis, other in zip(a.axes, b.axes, strict=False)
+    a = a or Hints(tuple(plain(axis[0].size) for axis in b.axes))
+    return a._replace(axes=tuple(map(_common_axis, a.axes, b.axes)), roots=a.roots or b.roots)
+
+
+def _common_axis(axis: Axis, other: Axis) -> Axis:
+    if len(axis) == len(other) == 1 and other[0].is_input and not axis[0].is_input:
+        return plain(axis[0].size, other[0].source)
+    return tuple(
+        one._replace(is_constant=one.is_constant and is_flat(other), mark=None) for one in axis
     )
-    return a._replace(axes=axes, roots=a.roots or b.roots)

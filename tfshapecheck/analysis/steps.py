@@ -240,20 +240,19 @@ class Step:
     def _completed(self, axis: Axis | None, size: Size) -> Axis:
         if axis is None:
             return self._made(size)
-        if axis[0].source is None and len(axis) == 1 and self.roots and size != 1:
-            source = (
-                self._source()
-                if isinstance(size, int) and self._has_a_weight()
-                else self._made(size)[0].source
-            )
-            return (axis[0]._replace(source=source),)
-        return axis
+        if not self.roots or size == 1 or any(one.source for one in axis):
+            return axis
+        is_own = isinstance(size, int) and self._has_a_weight()
+        source = self._source() if is_own else self._made(size)[0].source
+        return (Factor(source, size, size, is_constant=is_flat(axis)),)
 
     def _made(self, size: Size) -> Axis:
         if size == 1:
             return plain(1, self._source(self._new_unit()) if self.roots else None)
         # Tracing may have read the number from the static shape of an input.
-        return plain(size, self.judge.source_of(size) or (self._source() if self.roots else None))
+        is_guessed = self.roots or self.rule in _SIZED or isinstance(size, Term)
+        source = self.judge.source_of(size) if is_guessed else None
+        return plain(size, source or (self._source() if self.roots else None))
 
     def _has_a_weight(self) -> bool:
         """Its sizes are its own, unlike those of a constant that is shaped like the examples."""
