@@ -75,7 +75,13 @@ CASES = {
         'x="b d", returns=("b d-1", "b 2*d", "b d+2")', "f(o(2, 1))"),
     "only the code fixes a number": Case(
         "def f(x): return tf.zeros([x.shape[1], 4, WIDTH, READ, len(x)])", "f(o(4, 4))",
-        'x="b d", returns="_ 4 4 _ _"', "f(o(2, 3))"),
+        'x="b d", returns="d 4 4 _ b"', "f(o(2, 3))"),
+    "sizes in variables": Case(
+        "def f(x):\n  n, t = x.shape\n  y = tf.eye(t)\n  return y, tf.zeros([2 * n, t + 1])",
+        "f(o(4, 4))", 'x="n t", returns=("t t", "2*n t+1")', "f(o(2, 7))"),
+    "but not of an argument that was replaced": Case(
+        "def f(x):\n  x = tf.transpose(x)\n  n, t = x.shape\n  return tf.zeros([n, x.shape[1]])",
+        "f(o(4, 4))", 'x="b d", returns="_ _"', "f(o(2, 7))"),
     "a loop's count is no number": Case(
         "def f(x):\n  y = x[:, :0]\n  for one in tf.unstack(x, axis=1):\n"
         "    y = tf.concat([y, one[:, None]], 1)\n  return y, tf.stack([one for one in x])",
@@ -84,12 +90,30 @@ CASES = {
         "def f(x): return x + np.arange(x.shape[1], dtype='float32'), tf.range(len(x))",
         "f(o(4, 4))",
         'x="b d", returns=("b d", "_")', "f(o(2, 3))"),
+    "nor that of a few integers": Case(
+        "def f(x, **more): return tf.cumsum(more['ids'], 1)[:, -1:]",
+        "f(o(4), ids=tf.ones([4, 4], tf.int32))",
+        'x="n", returns="_ 1"', "f(o(2), ids=tf.ones([2, 3], tf.int32))"),
+    "an attribute that changes": Case(
+        "class Own:\n  def __init__(self): self.w = tf.Variable(o(4, 4))\n"
+        "  def turn(self): self.w = tf.transpose(self.w)\n"
+        "  def f(self, x): return x @ self.w, self.turn()",
+        "Own().f(o(4, 4))", 'x="b d", returns=("b _", None)'),
     "nor a window's": Case(
         "def f(x): return tf.nn.avg_pool2d(x, x.shape[1:3], 1, 'VALID')", "f(o(4, 4, 4, 4))",
         'x="b h w c", returns="b _ _ c"', "f(o(2, 3, 5, 6))"),
     "a window that is written": Case(
         "def f(x): return tf.nn.max_pool2d(x, 2, 2, 'VALID')", "f(o(4, 4, 4, 4))",
         'x="b h w c", returns="b h//2 w//2 c"', "f(o(2, 3, 5, 6))"),
+    "a slice's bounds and step": Case(
+        "def f(x, k):\n  y = x[:, x.shape[1] - 4:]\n  return y, x[::k]", "f(o(4, 4), 4)",
+        'x="b d", returns=("b _", "_ d")', "f(o(6, 7), 2)"),
+    "a padding that happens to be 0": Case(
+        "def f(x):\n  pads = [[0, 0], [0, -x.shape[1] % 4], [0, 0]]\n  return tf.pad(x, pads)",
+        "f(o(4, 4, 4))", 'x="b t d", returns="b _ d"', "f(o(2, 3, 5))"),
+    "a tuple that grows": Case(
+        "def f(x): return tuple(tf.unstack(x))", "f(o(4, 4))",
+        'x="b d", returns=sc.each("d")', "f(o(2, 3))"),
     "nests": Case(
         "def f(pair, parts): return {'sum': pair['x'] + tf.add_n(parts), 'count': 3}",
         "f({'x': o(4, 4), 'name': 'a'}, [o(4, 4), o(4, 4)])",
@@ -106,6 +130,9 @@ CASES = {
         "  def call(self, x): return self.f(x)\n"
         "  def f(self, x): return x @ self.w",
         "Own(4)(o(4, 4))", 'x="b {self.w.shape[0]}", returns="b {self.units}"', "Own(5)(o(2, 3))"),
+    "a weight as an argument": Case(
+        "def f(x, w): return x @ w.value", "f(o(4, 4), keras.Variable(o(4, 4)))",
+        'x="b d", w="d e", returns="b e"'),
     "a sublayer": Case(
         "class Own:\n  def __init__(self, units): self.dense = keras.layers.Dense(units)\n"
         "  def f(self, x): return self.dense(x)",

@@ -117,13 +117,13 @@ def leaves(value: Outline) -> Iterator[Leaf]:
 
 def references(values: Mapping[str, Any], depth: int = 0) -> dict[str, int | Leaf]:
     """Reads only what objects store, so that no property of the program's runs."""
-    found: dict[str, int | Leaf] = {}
+    found: dict[str, Any] = {}
     for path, value in values.items():
         kind = type(value)
         if kind is int and value > 0:
             found[path] = value
-        elif depth and origins.handle_of(value) is not None:
-            found[path] = outline(value)  # type: ignore[assignment]
+        elif origins.handle_of(value) is not None:
+            found[path] = depth and outline(value)  # an argument is no reference
         elif depth < 2 and kind.__dictoffset__ and not issubclass(kind, _NO_STATE):
             stored = list(object.__getattribute__(value, "__dict__").items())[:_MOST_ITEMS]
             is_own = not depth  # the program may name its own private attributes
@@ -131,8 +131,8 @@ def references(values: Mapping[str, Any], depth: int = 0) -> dict[str, int | Lea
             found |= references(named, depth + 1)
             kernel = dict(stored).get("_kernel")  # Keras 3 shows it through a property
             if kernel is not None and keras_objects.is_a(value, "Layer"):
-                found[f"{path}.kernel"] = outline(kernel)  # type: ignore[assignment]
-    return {path: one for path, one in found.items() if isinstance(one, int | Leaf)}
+                found[f"{path}.kernel"] = outline(kernel)
+    return {path: one for path, one in found.items() if one and isinstance(one, int | Leaf)}
 
 
 def _is_name(key: Any, may_be_private: bool) -> bool:

@@ -20,6 +20,7 @@ from tfshapecheck.core.sizes.terms import Condition, Size, Term
 class Constants:
     def __init__(self, facts: ExampleFacts) -> None:
         self.references: dict[str, Size] = {}  # by their text
+        self.arguments: dict[str, Sequence[Size]] = {}  # their shapes, by parameter
         self.seen: set[int | None] = set()  # the sizes of the call's arguments
         self.statement: Statement | None = None  # of the op at hand
         self.is_own = False  # whether that is in the function whose references these are
@@ -28,16 +29,35 @@ class Constants:
 
     def sizes(self, numbers: Sequence[Size]) -> tuple[Size, ...]:
         """For a list of sizes, or a shape."""
-        fitting = []
-        for display in self.statement.displays if self.statement else ():
-            written = list(map(self._written, display))
-            if len(display) == len(numbers) and all(map(self._agree, written, numbers)):
-                fitting.append(written)
-        if not fitting:
-            return tuple(map(self.size if len(numbers) == 1 else self.unexplained, numbers))
+        each = self.size if len(numbers) == 1 else self.unexplained
+        return self._listed(numbers) or tuple(map(each, numbers))
+
+    def paddings(self, numbers: Sequence[Size]) -> tuple[Size, ...]:
+        """A 0 may have been computed too, though hardly for the batch or the channels."""
+        inner = range(2, max(4, len(numbers) - 2))
+        return self._listed(numbers) or tuple(
+            self._facts.symbol(0) if n == 0 and at in inner else self.unexplained(n)
+            for at, n in enumerate(numbers)
+        )
+
+    def bound(self, number: Size) -> Size:
+        """For the start or the end of a slice."""
+        slices = self.statement.slices if self.statement else ()
+        is_plain = all(self.is_fixed(one.lower) and self.is_fixed(one.upper) for one in slices)
+        is_computed = isinstance(number, int) and number in (0, -1) and not is_plain
+        return self._facts.symbol(number) if is_computed else self.size(number)  # type: ignore[arg-type]
+
+    def is_fixed(self, node: ast.expr | None) -> bool:
+        return node is None or isinstance(self._written(node), int)
+
+    def _listed(self, numbers: Sequence[Size]) -> tuple[Size, ...]:
+        """Nothing unless the statement has a list that these may have come from."""
+        displays = self.statement.displays if self.statement else ()
+        written = [list(map(self._written, one)) for one in displays if len(one) == len(numbers)]
+        fitting = [one for one in written if all(map(self._agree, one, numbers))]
         return tuple(
             one if isinstance(one, Term) or one == -1 else self._only(choices, one)
-            for one, *choices in zip(numbers, *fitting, strict=True)
+            for one, *choices in (zip(numbers, *fitting, strict=True) if fitting else ())
         )
 
     def size(self, number: Size) -> Size:
@@ -45,20 +65,26 @@ class Constants:
         statement = self.statement
         if isinstance(number, Term) or number in (0, -1) or not statement:
             return self.unexplained(number)
-        written = [one for one in map(self._written, statement.operands) if one is not None]
-        if abs(number) in self.seen and (statement.reads_shapes or self._has_locals(statement)):
+        written = {one: self._written(one) for one in statement.operands}
+        unknown = (node for node, one in written.items() if one is None)
+        if abs(number) in self.seen and (not self.is_own or any(map(self._may_be_a_size, unknown))):
             return self.unexplained(number)
-        size = self._only([one for one in written if self._agree(one, abs(number))], abs(number))
+        known = [one for one in written.values() if one is not None]
+        size = self._only([one for one in known if self._agree(one, abs(number))], abs(number))
         return size if number > 0 else poly.sub(0, size)
 
-    def operand(self, number: Size) -> Size:
+    def operand(self, number: Size, others: Sequence[Size]) -> Size:
         """For a number in arithmetic on a size, as in `2 * tf.shape(x)[1]`."""
         nodes = ast.walk(self.statement.node) if self.statement else ()
         sums = [(one.left, one.right) for one in nodes if isinstance(one, ast.BinOp)]
         written = [[n for n in map(self._written, pair) if n is not None] for pair in sums]
         if isinstance(number, Term) or not (written and all(written)):
             return self.size(number)
-        return self._only([n for one in written for n in one if self._agree(n, number)], number)
+        taken = set(map(self._facts.canonical, others)) - {number}
+        rest = [[n for n in one if self._facts.canonical(n) not in taken] for one in written]
+        meant = [new for new, old in zip(rest, written, strict=True) if len(new) < len(old)]
+        free = (n for one in meant or rest for n in one)
+        return self._only([n for n in free if self._agree(n, number)], number)
 
     def unexplained(self, number: Size) -> Size:
         if isinstance(number, Term) or number in (0, -1):
@@ -76,11 +102,14 @@ class Constants:
         facts = self._facts
         merged = {facts.canonical(vectors.product(one)): one for one in self._merged}
         before = [part for one in before for part in merged.get(facts.canonical(one), [one])]
+        before, after = (list(map(facts.canonical, one)) for one in (before, after))
         for old, new in _groups(facts, before, after):
             if len(new) == 1 < len(old) and None not in map(facts.example, old):
                 self._merged.append(old)
             # A literal by itself, as in [-1, 2], need not be the size of any axis.
-            if -1 not in new and (len(new) > 1 or any(isinstance(one, Term) for one in new)):
+            is_meant = len(new) > 1 or any(isinstance(one, Term) for one in new)
+            is_moved = any(one in before and one not in old for one in new)
+            if is_meant and -1 not in new and not is_moved:
                 sides = (facts.canonical(vectors.product(one)) for one in (old, new))
                 yield terms.eq(*poly.cancelled(*sides)[:2])
 
@@ -93,20 +122,26 @@ class Constants:
             if left is None or right is None or (combine is terms.div and isinstance(right, Term)):
                 return None
             return self._facts.canonical(combine(left, right))  # type: ignore[no-any-return]
+        owner = self.statement.owner if self.is_own else None
+        if owner and (axis := owner.axis_names.get(getattr(node, "id", "")) or owner.axis(node)):
+            sizes = self.arguments.get(axis[0], ())
+            return sizes[axis[1]] if -len(sizes) <= axis[1] < len(sizes) else None
         is_path = self.is_own and isinstance(node, ast.Name | ast.Attribute)
         found = self.references.get(ast.unparse(node)) if is_path else None
         return self.statement.source.number(node) if found is None else found
 
-    def _has_locals(self, statement: Statement) -> bool:
-        """Whether it hands an op a variable that is no reference, and so may be a size."""
-        owner = statement.owner
-        names = {one.id for one in statement.operands if isinstance(one, ast.Name)}
-        return not (self.is_own and owner) or bool(names & owner.stored - {*owner.parameters})
+    def _may_be_a_size(self, node: ast.expr) -> bool:
+        """Whether an operand that is not understood may hold the size of some axis."""
+        owner = self.statement and self.statement.owner
+        if isinstance(node, ast.Name):
+            return not owner or (node.id in owner.stored and node.id not in owner.parameters)
+        text = ast.unparse(node)
+        return text.startswith("len(") or (isinstance(node, ast.Subscript) and "shape" in text)
 
     def _agree(self, written: Size | None, number: Size) -> bool:
-        return written is None or (
-            isinstance(number, int) and self._facts.example(written) == number
-        )
+        if written is None or isinstance(number, Term):
+            return not isinstance(written, int)
+        return bool(self._facts.example(written) == number)
 
     def _only(self, choices: Sequence[Size | None], number: int) -> Size:
         if len(set(choices)) == 1 and choices[0] is not None:
@@ -121,7 +156,7 @@ def _groups(
     facts: ExampleFacts, before: Sequence[Size], after: Sequence[Size]
 ) -> Iterator[tuple[tuple[Size, ...], tuple[Size, ...]]]:
     """The shortest runs of axes that hold as many elements before as after."""
-    old, new = (tuple(n for n in one if facts.canonical(n) != 1) for one in (before, after))
+    old, new = (tuple(n for n in one if n != 1) for one in (before, after))
     for side in (0, -1):  # from each end, as far as the sizes are known
         while cut := _first_group(facts, old[:: side or 1], new[:: side or 1]):
             i, j = (slice(-n, None) if side else slice(n) for n in cut)
@@ -135,7 +170,7 @@ def _groups(
 def _first_group(
     facts: ExampleFacts, old: Sequence[Size], new: Sequence[Size]
 ) -> tuple[int, int] | None:
-    if old and new and facts.canonical(old[0]) == facts.canonical(new[0]):
+    if old and new and old[0] == new[0]:
         return 1, 1
     ends: list[dict[int, list[int]]] = [{1: [0]}, {1: [0]}]  # by product, the lengths that have it
     for found, sizes in zip(ends, (old, new), strict=True):
@@ -146,6 +181,7 @@ def _first_group(
             found.setdefault(product := product * example, []).append(length)
     for product, lengths in ends[0].items():
         # A size of 1 could belong to either neighbour, unless it has a partner.
-        if len(others := ends[1].get(product, ())) == len(lengths) > (product == 1):
+        is_open = product == 1 and -1 in new
+        if not is_open and len(others := ends[1].get(product, ())) == len(lengths) > (product == 1):
             return lengths[product == 1], others[product == 1]
     return None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import re
 from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
@@ -38,6 +39,8 @@ def infer(recorder: Recorder) -> Inferred:
             found.skipped[definition] = recorder.skipped[definition]
         elif not (has_tensors or {(False, "array"), (True, "tensor")} <= kinds):
             found.without_tensors.append(definition)
+        elif re.fullmatch("__(?!call|init).*__", definition.node.name):
+            found.skipped[definition] = "Python calls it with values of any kind"
         else:
             try:
                 seen = _replayed(recorder, definition, list(calls.values()), runs)

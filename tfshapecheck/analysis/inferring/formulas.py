@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from tfshapecheck.analysis.inferring.merging import Axis, Seen
 
 _SIGNS = {"add": "+", "sub": "-", "mul": "*", "div": "//", "mod": "%"}
-_MOST_STEPS = 12  # a longer formula is more than a reader wants
+_MOST_STEPS = 6  # a longer formula is more than a reader wants
 
 
 @dataclasses.dataclass(eq=False)

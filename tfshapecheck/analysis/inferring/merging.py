@@ -58,12 +58,13 @@ class Wrapped(NamedTuple):
 class Merger:
     def __init__(self, definition: Definition, seen: Sequence[Seen]) -> None:
         self.calls, self.columns = seen, list[Column]()
+        self._definition = definition
         self.variables = list(self._references())
         self._tensors: list[tuple[Axes, str, list[tuple[Seen, Leaf]]]] = []
         specs = {
             name: self._spec(name, [(one, one.call.values[name]) for one in seen])
             for name in (*definition.parameters, RESULT)
-            if self._default_fits(definition, name)
+            if self._default_fits(name)
         }
         self.specs = {name: spec for name, spec in specs.items() if spec is not None}
         for axes, name, leaves in self._tensors:
@@ -73,9 +74,9 @@ class Merger:
             self._express(column)
         self.where = self._where()
 
-    def _default_fits(self, definition: Definition, name: str) -> bool:
+    def _default_fits(self, name: str) -> bool:
         """A default such as 1.0 would break a spec that only tensors have suggested."""
-        default = definition.defaults.get(name)
+        default = self._definition.defaults.get(name)
         is_none = default is None or getattr(default, "value", ...) is None
         return is_none or any(
             getattr(one.call.values[name], "kind", "") == "number" for one in self.calls
@@ -119,13 +120,21 @@ class Merger:
                 k: self._spec(name, [(s, dict(n.parts).get(k)) for s, n in values]) for k in keys
             }
             return {key: spec for key, spec in parts.items() if spec is not None} or None
-        if len({len(one.parts) for one in nests}) == 1 and all(map(_is_record, nests)):
+        if len({len(one.parts) for one in nests}) == 1 and all(map(self._is_record, nests)):
             places = range(len(nests[0].parts))
             items = [self._spec(name, [(s, n.parts[at][1]) for s, n in values]) for at in places]
             return tuple(items) if any(one is not None for one in items) else None
         spec = self._spec(name, [(seen, part) for seen, one in values for _, part in one.parts])
         is_deep = isinstance(spec, Wrapped) and spec.by == "each" and isinstance(spec.spec, Axes)
         return spec if spec is None or is_deep else Wrapped("each", spec)
+
+    def _is_record(self, nest: Nest) -> bool:
+        """Whether each item has its own meaning, so that another call will have as many."""
+        kinds = {len(one.shape) if isinstance(one, Leaf) else type(one) for _, one in nest.parts}
+        length = len(nest.parts)
+        if len(kinds) > 1:
+            return nest.kind is tuple or length <= 3
+        return nest.kind is tuple and length > 1 and length in self._definition.tuple_lengths
 
     def _columns(self, name: str, leaves: list[tuple[Seen, Leaf]]) -> list[Column]:
         def column(part: int | slice, of: list[tuple[Seen, Leaf]] = leaves) -> Column:
@@ -229,11 +238,3 @@ def _as_leaf(value: Outline) -> Leaf | None:
     return item and (
         Leaf((len(value.parts), *item.shape), "number") if item.kind == "number" else None
     )
-
-
-def _is_record(nest: Nest) -> bool:
-    """Whether each item has its own meaning, so that another call will have as many."""
-    kinds = {len(one.shape) if isinstance(one, Leaf) else type(one) for _, one in nest.parts}
-    if nest.kind is tuple:
-        return len(nest.parts) <= 4 or len(kinds) > 1
-    return len(nest.parts) <= 3 and len(kinds) > 1

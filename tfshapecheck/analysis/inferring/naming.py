@@ -96,8 +96,9 @@ def _written(column: Column, definition: Definition) -> list[str]:
     if column.position is None or not (column.formula and column.formula.variable):
         return []
     rank = len(column.leaves[0][1].shape)
-    found = (definition.axis_names.get((column.parameter, column.position - n)) for n in (0, rank))
-    return [one for one in found if one and one[0] != "_" and len(one) <= _LONGEST]
+    places = [(column.parameter, column.position - n) for n in (0, rank)]
+    found = (name for name, axis in definition.axis_names.items() if axis in places)
+    return [one for one in found if one[0] != "_" and len(one) <= _LONGEST]
 
 
 def _usual(column: Column, is_image: bool) -> list[str]:

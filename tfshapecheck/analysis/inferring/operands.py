@@ -27,14 +27,17 @@ def explained(
         if node.type == "Pack" and all(one.shape == () for one in inputs):
             numbers = [(n,) for n in constants.sizes([one[0] for one in numbers])]
         elif node.type in _ARITHMETIC:
-            numbers = [tuple(map(constants.operand, one)) for one in numbers]
+            others = [n for one in numbers for n in one]
+            numbers = [tuple(constants.operand(n, others) for n in one) for one in numbers]
     for index, (value, kind, held) in enumerate(zip(inputs, kinds, numbers, strict=True)):
         is_usual_step = node.type == "Range" and index == 2 and held == (1,)
         if held is None or is_usual_step or (is_arithmetic and "Shape" in kinds):
             pass
         elif kind in _SIZES and node.type == "StridedSlice":
             kept = node.attr("shrink_axis_mask") if index < 3 else -1  # indices, and strides
-            held = tuple(n if kept >> at & 1 else constants.size(n) for at, n in enumerate(held))
+            held = tuple(n if kept >> at & 1 else constants.bound(n) for at, n in enumerate(held))
+        elif kind == "Paddings":
+            held = constants.paddings(held)
         elif kind in _SIZES:
             held = constants.sizes(held)
         elif kind in _TENSORS and not is_arithmetic:  # data, such as `np.arange(len(x))`
@@ -44,10 +47,15 @@ def explained(
 
 def is_counted(constants: Constants, node: Node, input_count: int, is_in_loop: bool) -> bool:
     """Whether the op's sizes depend on a count that its statement does not fix."""
+    statement = constants.statement
     if node.type in ("Pack", "ConcatV2"):
-        displays = constants.statement.displays if constants.statement else ()
-        return is_in_loop or input_count - (node.type == "ConcatV2") not in map(len, displays)
+        count = input_count - (node.type == "ConcatV2")
+        return is_in_loop or not (statement and statement.lists(count))
+    if node.type == "StridedSlice":
+        return not all(
+            constants.is_fixed(one.step) for one in (statement.slices if statement else ())
+        )
     attrs = [node.attr(name) for name in _COUNTS]
     counts = {n for one in attrs for n in (one if isinstance(one, tuple) else [one])}
-    counts -= {None} if node.type == "EnsureShape" else {None, 1}
+    counts -= {None} if node.type in ("EnsureShape", "Split") else {None, 1}
     return node.type == "Unpack" or not all(map(constants.is_written, counts))

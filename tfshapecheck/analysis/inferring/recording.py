@@ -145,7 +145,7 @@ class Recorder:
                 roots = {path.partition(".")[0] for path in call.references if "." in path}
                 now = calls.references({k: v for k, v in frame.f_locals.items() if k in roots})
                 kept = call.references.items()
-                call.references = {k: v for k, v in kept if now.get(k, v) == v}
+                call.references = {k: v for k, v in kept if "." not in k or now.get(k) == v}
                 built = {k: v for k, v in now.items() if k.count(".") > 1}  # sublayers' weights
                 call.references |= {k: v for k, v in built.items() if isinstance(v, calls.Leaf)}
             place = call.graph and (call.graph, start)  # None may hide other sizes at each place

@@ -52,6 +52,8 @@ class Replay:
             key, shape = self._key(leaf.key), shapes.get(leaf.key, leaf.shape)
             self.constants.seen.update(shape)
             value = self._arguments[id(leaf)] = Value(self._fresh(shape))
+            if leaf is call.values[name]:
+                self.constants.arguments[name] = value.shape or ()
             if uses[key] == 1:
                 self.values[key] = value
             else:  # a second use under one name could be either
@@ -119,7 +121,7 @@ class Replay:
         assert self._definition
         stored, found = self._definition.stored, self.constants.references
         for path, one in call.references.items():
-            if isinstance(one, int) and not {path, path.partition(".")[0]} & stored:
+            if isinstance(one, int) and not {path, path.partition(".")[0]} & stored.keys():
                 found[path] = self.facts.symbol(one)
         for path, one in call.references.items():
             if not isinstance(one, Leaf) or one.key is None or self._key(one.key) in self.values:
@@ -198,7 +200,8 @@ class Replay:
         is_arithmetic = is_small and all(one.numbers is not None for one in inputs)
         inputs = list(operands.explained(constants, node, inputs, is_arithmetic))
         if is_arithmetic:
-            return self.facts.apply(node, inputs).outputs
+            found = self.facts.apply(node, inputs).outputs
+            return [one if one.numbers is not None else Value(None) for one in found]  # data
         return self._ruled(node, inputs, any(one and one.is_in_loop for one in statements))
 
     def _ruled(self, node: Node, inputs: Sequence[Value], is_in_loop: bool) -> Sequence[Value]:
@@ -218,7 +221,9 @@ class Replay:
         def settled(size: Size) -> Size:
             size = ties.chosen(size)
             is_new = isinstance(size, int) or size not in given
-            return facts.symbol(facts.example(size)) if is_counted and is_new else size
+            return (
+                facts.symbol(facts.example(size)) if size == 0 or (is_counted and is_new) else size
+            )
 
         return [one._replace(shape=one.shape and tuple(map(settled, one.shape))) for one in outputs]
 

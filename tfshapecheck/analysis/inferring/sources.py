@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import functools
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -86,23 +85,29 @@ class Statement:
 
     @functools.cached_property
     def displays(self) -> list[list[ast.expr]]:
-        return _displays(self.node)
+        whole = getattr(self.node, "value", None)  # as in `return a, b`, which no op gets
+        parts = whole.elts if isinstance(whole, ast.Tuple) else [self.node]
+        return [display for one in parts for display in _displays(one)]
+
+    @functools.cached_property
+    def slices(self) -> list[ast.Slice]:
+        return [one for one in ast.walk(self.node) if isinstance(one, ast.Slice)]
+
+    def lists(self, count: int) -> bool:
+        """Whether it hands a call exactly so many tensors, as in `tf.stack([a, b])`."""
+        given = (one.elts for one in self.operands if isinstance(one, _DISPLAYS))
+        others = ast.Constant | ast.Starred
+        return any(
+            len(one) == count and not any(isinstance(n, others) for n in one) for one in given
+        )
 
     @functools.cached_property
     def operands(self) -> list[ast.expr]:
         """What may reach an op as one number."""
-        kinds = ast.Call, ast.keyword, ast.Slice, ast.BinOp, ast.AugAssign
+        kinds = ast.Call, ast.keyword, ast.Slice
         parents = [one for one in ast.walk(self.node) if isinstance(one, kinds)]
         children = (child for one in parents for child in ast.iter_child_nodes(one))
         return [one for one in children if isinstance(one, ast.expr)]
-
-    @functools.cached_property
-    def reads_shapes(self) -> bool:
-        """Whether it may take a size from `x.shape` or `len(x)`, and not from an op."""
-        nodes = list(ast.walk(self.node))
-        called = [one.func for one in nodes if isinstance(one, ast.Call)]
-        read = (one.attr for one in nodes if isinstance(one, ast.Attribute) and one not in called)
-        return "shape" in read or "len" in self.names
 
 
 class Definition:
@@ -115,9 +120,13 @@ class Definition:
         self.defaults = dict(zip(self.parameters, defaults + given.kw_defaults, strict=True))
 
     @functools.cached_property
-    def stored(self) -> set[str]:
-        """The variables and the attributes that it assigns."""
-        return set(_stored(self.node))
+    def stored(self) -> dict[str, list[int]]:
+        """The variables and the attributes that it assigns, with the lines that do so."""
+        return _stored(self.node)
+
+    @functools.cached_property
+    def tuple_lengths(self) -> set[int]:
+        return {len(one.elts) for one in ast.walk(self.node) if isinstance(one, ast.Tuple)}
 
     @functools.cached_property
     def has_contract(self) -> bool:
@@ -151,30 +160,53 @@ class Definition:
         return [f"{owner}.{one}" for one in written if len(written) == 1]
 
     @functools.cached_property
-    def axis_names(self) -> dict[tuple[str, int], str]:
-        """What `b, t = x.shape` or `n = tf.shape(x)[0]` calls a parameter's axes."""
-        found: dict[tuple[str, int], str] = {}
-        for one in ast.walk(self.node):
-            if not isinstance(one, ast.Assign):
+    def axis_names(self) -> dict[str, tuple[str, int]]:
+        """The parameter and the axis of each variable such as those in `b, t = x.shape`."""
+        found = {}
+        for one in (n for n in ast.walk(self.node) if isinstance(n, ast.Assign)):
+            targets = getattr(one.targets[0], "elts", one.targets)
+            values = getattr(one.value, "elts", [one.value])
+            if not all(isinstance(target, ast.Name) for target in targets):
                 continue
-            pairs = [(one.targets[0], one.value)]
-            if isinstance(one.targets[0], ast.Tuple) and isinstance(one.value, ast.Tuple):
-                pairs = list(zip(one.targets[0].elts, one.value.elts, strict=False))
-            for target, value in pairs:
-                inner = list(ast.walk(value))
-                read = {n.id for n in inner if isinstance(n, ast.Name)} & {*self.parameters}
-                if len(read) == 1 and "shape" in ast.unparse(value):
-                    found |= {(min(read), at): name for at, name in _axes(target, value)}
+            if len(values) == len(targets):
+                axes = list(map(self.axis, values))
+            else:
+                is_start = isinstance(one.value, ast.Subscript) and "[:" in ast.unparse(one.value)
+                name = self._shaped(one.value.value if is_start else one.value)  # type: ignore[attr-defined]
+                axes = [(name, at) if name else None for at in range(len(targets))]
+            pairs = zip(targets, axes, strict=True)
+            found |= {n.id: axis for n, axis in pairs if axis and len(self.stored[n.id]) == 1}
         return found
 
+    def axis(self, node: ast.expr) -> tuple[str, int] | None:
+        """For `x.shape[1]` or `len(x)`, the parameter and its axis."""
+        match node:
+            case ast.Subscript(value, index) if name := self._shaped(value):
+                text = ast.unparse(index)
+                return (name, int(text)) if text.removeprefix("-").isdecimal() else None
+            case ast.Call(ast.Name("len"), [one]) if name := self._untouched(one):
+                return name, 0
+        return None
 
-def _axes(target: ast.expr, value: ast.expr) -> Iterator[tuple[int, str]]:
-    if isinstance(value, ast.Subscript):
-        index = ast.unparse(value.slice)
-        if index.removeprefix("-").isdecimal() and isinstance(target, ast.Name):
-            yield int(index), target.id
-    elif isinstance(target, ast.Tuple) and all(isinstance(n, ast.Name) for n in target.elts):
-        yield from enumerate(map(ast.unparse, target.elts))
+    def _shaped(self, node: ast.expr) -> str | None:
+        """The parameter whose shape this is."""
+        match node:
+            case ast.Attribute(one, "shape") | ast.Call(ast.Attribute(_, "shape"), [one]):
+                return self._untouched(one)
+            case ast.Call(ast.Attribute(one, "as_list")):
+                return self._shaped(one)
+            case ast.Call(ast.Attribute(_, "unstack"), [one]):
+                return self._shaped(one)
+        return None
+
+    def _untouched(self, node: ast.expr) -> str | None:
+        """The name of a parameter that still holds its argument."""
+        statement = self.source.statements.get(node.lineno)
+        if not (isinstance(node, ast.Name) and node.id in self.parameters and statement):
+            return None
+        lines = self.stored.get(node.id, ())
+        is_later = not statement.is_in_loop and all(n >= statement.node.lineno for n in lines)
+        return node.id if statement.owner is self and (is_later or not lines) else None
 
 
 def _is_shape_hint(node: ast.AST) -> bool:
@@ -184,10 +216,12 @@ def _is_shape_hint(node: ast.AST) -> bool:
     return is_jaxtyping or isinstance(node, ast.Call)
 
 
-def _stored(node: ast.AST) -> Iterator[str]:
+def _stored(node: ast.AST) -> dict[str, list[int]]:
+    found: dict[str, list[int]] = {}
     for one in ast.walk(node):
         if isinstance(one, ast.Name | ast.Attribute) and isinstance(one.ctx, ast.Store):
-            yield ast.unparse(one)
+            found.setdefault(ast.unparse(one), []).append(one.lineno)
+    return found
 
 
 def _displays(node: ast.AST) -> list[list[ast.expr]]:

@@ -46,7 +46,11 @@ class Ties:
     def chosen(self, size: Size) -> Size:
         """`size`, or if it is a broadcast's, what that gave."""
         size = self.facts.canonical(size)
-        sides = map(self.chosen, self._operands(size, "select")[1:])
+        sides = list(map(self.chosen, self._operands(size, "select")[1:]))
+        is_broadcast = sides and self._operands(size, "select")[0].args[1:] == (1,)
+        known = [one for one in sides if self.facts.example(one) not in (1, None)]
+        if is_broadcast and known:
+            return known[0]
         return self.facts.canonical(self._broadcasts.get(frozenset(sides), size))  # type: ignore[no-any-return]
 
     def targets(self, size: Size) -> list[Size]:
