@@ -162,7 +162,7 @@ class Definition:
     @functools.cached_property
     def axis_names(self) -> dict[str, tuple[str, int]]:
         """The parameter and the axis of each variable such as those in `b, t = x.shape`."""
-        found = {}
+        found: dict[str, tuple[str, int]] = {}
         for one in (n for n in ast.walk(self.node) if isinstance(n, ast.Assign)):
             targets = getattr(one.targets[0], "elts", one.targets)
             values = getattr(one.value, "elts", [one.value])
