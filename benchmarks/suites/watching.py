@@ -20,6 +20,11 @@ from benchmarks.transformer import no_contract, transformer
 STEPS, BATCH, LONG_RUN = 200, 32, 10_000
 FIRST_STEPS = 5  # of an eager loop, which are not timed
 BLOCKS: dict[str, Callable[[], Any]] = {"watched": sc.watch, "unwatched": contextlib.nullcontext}
+# What TensorFlow keeps for each new shape, watched or not, is booked to the hook that calls it.
+OURS = [
+    tracemalloc.Filter(True, sc.__path__[0] + "/*"),
+    tracemalloc.Filter(False, "*/compat/watching.py"),
+]
 Step = Callable[[], object]
 
 
@@ -120,9 +125,10 @@ def memory(steps: int = LONG_RUN) -> Result:
             weight.assign_sub(1e-4 * tape.gradient(loss, weight))
             if step + 1 in (steps // 10, steps):
                 gc.collect()
-                held.append(tracemalloc.get_traced_memory()[0] / 1e3)
+                traces = tracemalloc.take_snapshot().filter_traces(OURS).traces
+                held.append(sum(one.size for one in traces) / 1e3)
     tracemalloc.stop()
-    measure = f"Python's new memory after {steps} watched steps"
+    measure = f"Memory that watching holds after {steps} steps"
     return Result(measure, "kB", held[1], f"after {steps // 10}", held[0], 1.05)
 
 

@@ -467,7 +467,7 @@ def test_a_new_rank_wakes_a_line_that_has_seen_many_shapes():
     assert found(watched) == IN_LOSS
 
 
-class Gated(keras.Model):
+class Gated(keras.layers.Layer):
     def table(self, rows, columns):
         return rows - columns
 
@@ -477,7 +477,23 @@ class Gated(keras.Model):
 
 
 @BUG
-def test_inside_a_model_only_its_arguments_are_data(bug):
+def test_inside_a_layer_only_its_arguments_are_data(bug):
     with quietly() as watched:
         Gated()(tf.ones([2, 1]), tf.ones([2] if bug else [2, 1]))
     assert found(watched) == [("self-broadcast", "return x * gate + tf.reduce_sum(table)")] * bug
+
+
+@pytest.mark.parametrize("by_a_tape", [True, False])
+def test_a_bug_is_not_told_again_for_its_gradient(by_a_tape):
+    scale = tf.Variable(1.0)
+
+    @tf.function
+    def step(images):
+        with tf.GradientTape() as tape:
+            planes = tf.reshape(images * scale, [2, 3, 5, 7])
+            value = tf.reduce_sum(tf.tanh(planes) * tf.transpose(images, [0, 3, 1, 2]))
+        return tape.gradient(value, scale) if by_a_tape else tf.gradients(value, scale)
+
+    with quietly() as watched:
+        step(tf.ones([2, 5, 7, 3]))
+    assert found(watched) == [("scramble", "planes = tf.reshape(images * scale, [2, 3, 5, 7])")]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
@@ -22,7 +23,7 @@ from tfshapecheck.inference.graphs import Node
 from tfshapecheck.rules.calls import Element, Value
 from tfshapecheck.runtime import callers
 from tfshapecheck.runtime.compat import private
-from tfshapecheck.runtime.compat.watching import Executed, number_of
+from tfshapecheck.runtime.compat.watching import BACKWARD_FILES, Executed, number_of
 from tfshapecheck.runtime.graph import protos
 from tfshapecheck.runtime.graph.views import LiveFunction
 
@@ -166,10 +167,21 @@ class Follower:
         self, function: LiveFunction, arguments: Sequence[Value] | None
     ) -> Sequence[Value]:
         self.op_count += len(function.listed)
+        stream, tell = self.stream, self.stream.on_finding
+        latest = collections.deque[Node](maxlen=1)
+
+        def unless_of_a_gradient(finding: Finding) -> None:
+            """A gradient only mirrors the op that it belongs to, which has been judged."""
+            nodes = [node for node in latest if node.line == finding.location]
+            if tell and not any(BACKWARD_FILES.intersection(n.library_files()) for n in nodes):
+                tell(finding)
+
+        stream.on_op, stream.on_finding = lambda node, *_: latest.append(node), unless_of_a_gradient
         try:
-            return Inspection(self.stream, function, arguments).results
+            return Inspection(stream, function, arguments).results
         finally:
-            self.stream.facts.memo = {}  # it holds nodes, and so the graph and what that captures
+            stream.on_op, stream.on_finding = None, tell
+            stream.facts.memo = {}  # it holds nodes, and so the graph and what that captures
 
 
 def _view(graph: Any, definition: Any) -> LiveFunction:

@@ -103,15 +103,17 @@ def is_in_keras(frame: FrameType | None, user: FrameType | None) -> bool:
     return any(one.f_globals.get("__name__", "").startswith(_KERAS) for one in between)
 
 
-def model_arguments(frame: FrameType | None) -> tuple[list[Any], list[Any]]:
-    """The eager tensors of the outermost running Keras model: its inputs, and all it was given."""
+def keras_arguments(frame: FrameType | None) -> tuple[list[Any], list[Any]]:
+    """The inputs of the outermost running model, and all tensors given to the outermost layer."""
     calls = [one for one in frames(frame) if one.f_code.co_name == "__call__"]
-    for call in reversed(calls):
-        names = variables(call)
-        if keras_objects.is_a(names.get("self"), "Model") and "args" in names:
-            given = [*names["args"], *names.get("kwargs", {}).values()]
-            return _with_axes(given[:1]), _with_axes(given)
-    return [], []
+    given: list[Any] = []
+    for names in map(variables, reversed(calls)):
+        if keras_objects.is_a(names.get("self"), "Layer") and "args" in names:
+            own = [*names["args"], *names.get("kwargs", {}).values()]
+            given = given or _with_axes(own)
+            if keras_objects.is_a(names["self"], "Model"):
+                return _with_axes(own[:1]), given
+    return [], given
 
 
 def _with_axes(nest: Any) -> list[Any]:

@@ -129,13 +129,13 @@ class Tensors:
     def _name(self, operands: Sequence[Any]) -> dict[int, Known]:
         """Adopts the inputs that an op brings to light. Gives what is known of them, by id."""
         here = sys._getframe()
-        frame, (inputs, given) = holders.users_frame(here), holders.model_arguments(here)
+        frame, (inputs, given) = holders.users_frame(here), holders.keras_arguments(here)
         entering = set(map(id, given))
 
         def may_be_data(one: Any) -> bool:
-            """Inside a model, all else that has appeared while we looked is a constant."""
+            """Inside a layer, all else that has appeared while we looked is a constant."""
             return (
-                not inputs or id(one) in entering or (_is_eager(one) and _number(one) < self._first)
+                not given or id(one) in entering or (_is_eager(one) and _number(one) < self._first)
             )
 
         new = [one for one in operands if self.is_new(one) and may_be_data(one)]

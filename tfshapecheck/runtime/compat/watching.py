@@ -22,6 +22,7 @@ from tensorflow.python.eager.polymorphic_function import (
     transform,
 )
 from tensorflow.python.framework import ops
+from tensorflow.python.ops import gradients_util
 
 from tfshapecheck.runtime.compat import private
 
@@ -31,6 +32,8 @@ _TRACE_AND_CALL = polymorphic_function.Function._call.__code__
 
 # A tape computes its gradients below this code.
 BACKWARD_PASS = imperative_grad.imperative_grad.__code__
+# In a graph, so does `tf.gradients`.
+BACKWARD_FILES = frozenset({BACKWARD_PASS.co_filename, gradients_util.__file__})
 
 ARGUMENTS_AT = 3  # those of a function, among the arguments of its entry point
 
