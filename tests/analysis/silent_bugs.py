@@ -458,3 +458,9 @@ def overlaps_of_two_sets_of_boxes(a, b):
 @quiet("b 4 8 36")
 def boxes_split_off_the_channels(x):
     return tf.nn.relu(tf.reshape(x, [size(x, 0), -1, 4]))
+
+
+@quiet("n", "s", n=3, s=3)
+def anchors_from_ratios_and_scales(ratios, scales):
+    sides = (tf.reshape(one[:, None] * scales[None, :], [-1]) for one in (ratios, tf.sqrt(ratios)))
+    return tf.stack(list(sides), 1)

@@ -26,9 +26,10 @@ class Recorder(Constraints):
         super().__init__()
         self.demands = {}
 
-    def require(self, condition, argument, must, demand, *facts, **details):
+    def require(self, condition, *words, **details):
+        argument, _, demand, *_ = words
         self.demands.setdefault(re.sub(r"\[\d+\]", "[i]", argument), {})[demand] = None
-        return super().require(condition, argument, must, demand, *facts, **details)
+        return super().require(condition, *words, **details)
 
 
 def preconditions(name):

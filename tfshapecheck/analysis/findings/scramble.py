@@ -156,19 +156,31 @@ def _met(step: Step, a: Axis, b: Axis) -> None:
     each = {canonical(_size([one for one in axis if not one.batch])) for axis in (a, b)}
     if len(lengths) > 1 and len(each) > 1:
         return
-    for (i, x), (j, y) in itertools.product(enumerate(a), enumerate(b)):
-        is_shared = x.is_input and step.are_kin(x, y, Batch.GUESSED) and _overlap(step, x, y)
-        # To repeat one operand and tile the other pairs each row with each.
-        if not is_shared or all(_has_copies(step, one, x, y) for one in (a, b)):
-            continue
-        strides = poly.mul(_size(a[i + 1 :]), y.stride), poly.mul(_size(b[j + 1 :]), x.stride)
-        if not (x.is_constant or y.is_constant) and len(set(map(canonical, strides))) > 1:
+    for i, x in enumerate(a):
+        kin = {j: y for j, y in enumerate(b) if _is_shared(step, a, b, x, y)}
+        # Vectors of one length all look like the batch, so the very same axis comes first.
+        kin = {j: y for j, y in kin.items() if y.source is x.source} or kin
+        if kin and not any(_lines_up(step, a[i:], b[j:]) for j in kin):
             orders = f"{text(a, True)} and {text(b, True)}"
             message = f"{step.subject} lines up axes that are flattened in two orders: {orders}"
             fix = "Flatten both in one order: tf.repeat keeps copies together, unlike tf.tile."
-            is_sure = x.batch and len(a) == len(b) and canonical(x.size) == canonical(y.size)
+            is_whole = any(canonical(x.size) == canonical(y.size) for y in kin.values())
+            is_sure = x.batch and len(a) == len(b) and is_whole
             step.report("scramble", message, fix, ERROR if is_sure else WARNING)
             return
+
+
+def _is_shared(step: Step, a: Axis, b: Axis, x: Factor, y: Factor) -> bool:
+    is_kin = x.is_input and step.are_kin(x, y, Batch.GUESSED) and _overlap(step, x, y)
+    # To repeat one operand and tile the other pairs each row with each.
+    is_pairing = all(_has_copies(step, one, x, y) for one in (a, b))
+    return is_kin and not (is_pairing or x.is_constant or y.is_constant)
+
+
+def _lines_up(step: Step, a: Axis, b: Axis) -> bool:
+    """Whether the first factors of the two take steps of one length."""
+    first, second = poly.mul(_size(a[1:]), b[0].stride), poly.mul(_size(b[1:]), a[0].stride)
+    return bool(step.judge.facts.canonical(first) == step.judge.facts.canonical(second))
 
 
 def _overlap(step: Step, x: Factor, y: Factor) -> bool:
