@@ -90,7 +90,7 @@ CASES = [
     Case("min and max", ("m n", "min(m, n) max(m,n)"), [(2, 3), (2, 3)], [(2, 3), (3, 3)],
          "y axis 0 is 3, but min(m, n) = 2"),
     Case("power", ("n", "n**2"), [(3,), (9,)], [(3,), (6,)], "y axis 0 is 6, but n**2 = 9"),
-    Case("linear binds", ("2*n+1", "n-1"), [(7,), (2,)], [(7,), (3,)], "y axis 0 is 3, but n-1 = 2 (n = 3"),
+    Case("linear binds", ("2*n+1 n-1",), [(7, 2)], [(7, 3)], "x axis 1 is 3, but n-1 = 2 (n = 3"),
     Case("odd is not 2*n", ("2*n",), [(4,)], [(5,)], "x axis 0 is 5, but no size n makes 2*n that"),
     Case("no negative size", ("t+1",), [(1,)], [(0,)], "x axis 0 is 0, but no size t makes t+1 that"),
     Case("coefficient is a size", ("h", "h*d", "#d"), [(2,), (6,), (3,)], [(2,), (6,), (2,)],

@@ -19,6 +19,7 @@ from tests.modes import (
     signature,
     traced,
 )
+from tfshapecheck.runtime.compat import functions
 from tfshapecheck.runtime.graph import marks, origins
 from tfshapecheck.runtime.graph.sources import Contents, ShapeOf
 
@@ -217,11 +218,13 @@ def test_sizes_stay_on_the_host_and_tensors_on_their_device(engine, count):
 def test_the_mlir_bridge_rejects_a_broken_contract(engine, count):
     tf.config.experimental.enable_mlir_bridge()
     try:
+        assert functions.is_for_the_mlir_bridge()
         XLA.run(each_is_square, *items(count, (3, 3)))
         with pytest.raises(tf.errors.OpError, match=r"axis 1 is \?, but n = \?.*; contract at"):
             XLA.run(each_is_square, *items(count, (3, 7)))
     finally:
         tf.config.experimental.disable_mlir_bridge()
+    assert not functions.is_for_the_mlir_bridge()
 
 
 def test_a_check_neither_starts_the_eager_runtime_nor_outlives_it():

@@ -5,7 +5,7 @@ import tempfile
 import numpy as np
 import pytest
 import tensorflow as tf
-from hypothesis import Phase, given, settings
+from hypothesis import Phase, given, reject, settings
 from hypothesis import strategies as st
 
 import tfshapecheck as sc
@@ -155,7 +155,10 @@ def test_values_and_gradients_are_those_of_the_unchecked_program(form, data):
     ]
     sign = data.draw(st.sampled_from([1, -1]))
     good = [tf.constant(v, tf.float64) * sign for v in ([0.3, 0.7, 1.1], [0.9, -0.2, 0.4])]
-    expected = [results(module.f, good) for module in traced_and_reloaded(steps, False)]
+    try:
+        expected = [results(module.f, good) for module in traced_and_reloaded(steps, False)]
+    except AssertionError:  # TensorFlow cannot differentiate some branches under forward mode
+        reject()
     with sc.config_context(engine=data.draw(st.sampled_from(["stock", "native"]))):
         modules = traced_and_reloaded(steps, True)
     for module, wanted in zip(modules, expected, strict=True):

@@ -64,7 +64,8 @@ class Importable:
 def is_for_the_mlir_bridge() -> bool:
     """Whether XLA would get what is traced now by way of MLIR, as it does for a TPU."""
     is_for_a_tpu = tpu_function.get_tpu_context().number_of_shards is not None
-    return is_for_a_tpu or bool(getattr(context.context(), "enable_mlir_bridge", False))
+    rollout = getattr(context.context(), "enable_mlir_bridge", 0)  # 0 unset, 1 on, 2 off
+    return is_for_a_tpu or rollout == 1
 
 
 def is_of_a_dataset(graph: tf.Graph) -> bool:
