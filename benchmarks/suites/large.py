@@ -1,5 +1,6 @@
 """`sc.each` over a nest, and over one with ten times the items. Each size runs in a new process."""
 
+import gc
 import json
 import resource
 import subprocess
@@ -14,7 +15,7 @@ from benchmarks.measuring import Result
 
 ITEMS = {"eager": 2000, "stock": 200, "native": 200}
 ALLOWED = 12
-ROUNDS = 3
+ROUNDS = 2
 
 
 def cost(work: Callable[[], object]) -> tuple[float, float]:
@@ -61,4 +62,5 @@ def measure() -> Iterator[Result]:
 
 if __name__ == "__main__":
     costs(sys.argv[1], 3)  # loads what any check needs
+    gc.freeze()  # or only the larger run would pay for one sweep over all of TensorFlow's objects
     print(json.dumps(costs(sys.argv[1], int(sys.argv[2]))))

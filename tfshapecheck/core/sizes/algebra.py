@@ -54,8 +54,7 @@ class Algebra:
         """A copy that knows more, and whose later facts are its own: a branch may not run."""
         other = copy.copy(self)
         other.memo, other._replaced, other._facts = {}, dict(self._replaced), dict(self._facts)
-        floor = self.floor if floor is None else floor
-        other._bounds = Bounds(self.atoms, floor, dict(self._bounds.floors))
+        other._bounds = self._bounds.with_floor(self.floor if floor is None else floor)
         other.assume(condition)
         return other
 
@@ -112,8 +111,8 @@ class Algebra:
         constant = parts.pop((), 0)
         match list(parts.items()):
             case [((number,), scale)] if scale > 0:
-                floor, floors = -(constant // scale), self._bounds.floors
-                floors[number] = max(floor, floors.get(number, floor))
+                floor = -(constant // scale)
+                self._bounds = self._bounds.raised(number, floor)
                 match self.atoms[number]:
                     case Atom("div", (x, int(divisor))):
                         self._raise_floor(poly.sub(x, floor * divisor))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from fractions import Fraction
 from typing import Any
 
@@ -15,10 +16,25 @@ _STEPS = 4  # how many atoms in a row are replaced by their own bounds
 
 
 class Bounds:
-    def __init__(self, atoms: Atoms, floor: int, floors: dict[int, int]) -> None:
+    """It never changes, so copies of the facts share it, and all that it has worked out."""
+
+    def __init__(self, atoms: Atoms, floor: int, floors: Mapping[int, int]) -> None:
         self._atoms = atoms
         self.floor = floor  # of every size
-        self.floors = floors  # of single atoms
+        self._floors = floors  # of single atoms
+        self._found: dict[Size, Any] = {}
+        self._raised: dict[tuple[int, int], Bounds] = {}  # each op splits into the same cases
+
+    def with_floor(self, floor: int) -> Bounds:
+        return self if floor == self.floor else Bounds(self._atoms, floor, self._floors)
+
+    def raised(self, number: int, floor: int) -> Bounds:
+        """These bounds, and that one atom is at least `floor`."""
+        if floor <= self._floors.get(number, -math.inf):
+            return self
+        if (key := (number, floor)) not in self._raised:
+            self._raised[key] = Bounds(self._atoms, self.floor, {**self._floors, number: floor})
+        return self._raised[key]
 
     def least(self, size: Size) -> Any:
         """A lower bound of a canonical size; minus infinity if there is none."""
@@ -26,8 +42,10 @@ class Bounds:
             return size
         if (number := poly.as_atom(size)) is not None and not self._atoms[number].depth:
             return self._least_atom(number, 0)
-        bound = self._least(poly.of(size), _STEPS)
-        return bound if bound == -math.inf else math.ceil(bound)
+        if size not in self._found:
+            bound = self._least(poly.of(size), _STEPS)
+            self._found[size] = bound if bound == -math.inf else math.ceil(bound)
+        return self._found[size]
 
     def _least(self, parts: Polynomial, steps: int) -> Any:
         plain = sum(self._least_product(*item, steps) for item in parts.items())
@@ -66,7 +84,7 @@ class Bounds:
         return coefficient * math.prod(floors)
 
     def _least_atom(self, number: int, steps: int) -> Any:
-        atom, known = self._atoms[number], self.floors.get(number, -math.inf)
+        atom, known = self._atoms[number], self._floors.get(number, -math.inf)
         if atom.op == "symbol":
             if atom.signed:  # an ordinary number is not negative
                 return max(known, 0) if self.floor else known
