@@ -464,3 +464,10 @@ def boxes_split_off_the_channels(x):
 def anchors_from_ratios_and_scales(ratios, scales):
     sides = (tf.reshape(one[:, None] * scales[None, :], [-1]) for one in (ratios, tf.sqrt(ratios)))
     return tf.stack(list(sides), 1)
+
+
+@quiet("b 8 8 3", "b 5 5 3")
+def a_kernel_for_each_example(x, kernels):
+    x = tf.reshape(tf.transpose(x, [1, 2, 0, 3]), [1, 8, 8, -1])
+    kernels = tf.reshape(tf.transpose(kernels, [1, 2, 0, 3]), [5, 5, -1, 1])
+    return tf.nn.depthwise_conv2d(x, kernels, [1] * 4, "SAME")

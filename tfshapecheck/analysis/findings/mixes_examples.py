@@ -65,8 +65,10 @@ def _along(step: Step, at: int) -> None:
         if others or (is_alone and batch in (Batch.LIKELY, Batch.DECLARED)):
             step.report("mixes-examples", f"{step.subject} is across the batch", _FIX)
     elif rule in (kernels.conv, kernels.pool) and at and batch >= Batch.LIKELY:
-        message = f"{step.subject} takes the batch for an axis of the image"
-        step.report("mixes-examples", message, "Transpose the batch to the front.")
+        # A grouped convolution gives each example its own kernel, with the batch in the channels.
+        if not any(batch_of(axis) for one in step.operands[1:] for axis in one.axes):
+            message = f"{step.subject} takes the batch for an axis of the image"
+            step.report("mixes-examples", message, "Transpose the batch to the front.")
     elif not is_alone or not others:
         return
     elif rule is reductions.cumulative and batch >= Batch.SHARED:
