@@ -471,3 +471,8 @@ def a_kernel_for_each_example(x, kernels):
     x = tf.reshape(tf.transpose(x, [1, 2, 0, 3]), [1, 8, 8, -1])
     kernels = tf.reshape(tf.transpose(kernels, [1, 2, 0, 3]), [5, 5, -1, 1])
     return tf.nn.depthwise_conv2d(x, kernels, [1] * 4, "SAME")
+
+
+@quiet("b 2 3")
+def reshaped_on_the_way_to_a_flat_row(x):
+    return tf.reshape(tf.nn.relu(tf.reshape(x, [-1, 3, 2])), [-1, 6]) @ weights(6, 2)

@@ -45,7 +45,9 @@ def look(step: Step) -> None:
 def _follow(step: Step, note: Scrambled) -> None:
     before, after = step.inputs[0].shape or (), step.outputs[0].shape
     canonical = step.judge.facts.canonical
-    is_undone = list(map(canonical, after or ())) == list(map(canonical, note.shape or ()))
+    new, old = (list(map(canonical, shape or ())) for shape in (after, note.shape))
+    is_flat = after is not None and (len(new) < 2 or (len(new) == 2 and new[:1] == old[:1]))
+    is_undone = new == old or is_flat
     if step.rule in ELEMENTWISE and sum(bool(one.axes) for one in step.operands) == 1:
         step.add_note(note)
     elif not (
