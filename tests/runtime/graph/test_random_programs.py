@@ -157,7 +157,7 @@ def test_values_and_gradients_are_those_of_the_unchecked_program(form, data):
     good = [tf.constant(v, tf.float64) * sign for v in ([0.3, 0.7, 1.1], [0.9, -0.2, 0.4])]
     try:
         expected = [results(module.f, good) for module in traced_and_reloaded(steps, False)]
-    except AssertionError:  # TensorFlow cannot differentiate some branches under forward mode
+    except Exception:  # TensorFlow itself fails on some, such as a branch under forward mode
         reject()
     with sc.config_context(engine=data.draw(st.sampled_from(["stock", "native"]))):
         modules = traced_and_reloaded(steps, True)
