@@ -2,6 +2,7 @@
 # ruff: noqa: E501
 
 import re
+import sys
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ import tensorflow as tf
 import tfshapecheck as sc
 from tests.keras.support import library  # noqa: F401
 from tests.modes import NONE_DIMS, UNKNOWN_RANK, XLA, ones, rejected
+from tfshapecheck.keras import hooks, training
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -251,3 +253,22 @@ def test_training_and_files_stay_as_they_were(lib, tmp_path):
     np.testing.assert_equal(found, expected)
     tf.saved_model.save(model, tmp_path / "export")
     model.save(tmp_path / "model.h5")
+
+
+def test_autograph_converts_a_users_loss_and_none_of_our_code(lib, monkeypatch):
+    def branching(y_true, y_pred):
+        if lib.__name__ != "keras" and tf.reduce_sum(y_true) > 0:  # Keras 3 converts no loss
+            y_pred = y_pred * 2
+        return tf.reduce_mean(tf.abs(y_true - y_pred), -1)
+
+    files, install = [], hooks.install
+
+    def spy(*arguments):
+        files.append(sys._getframe(1).f_code.co_filename)
+        install(*arguments)
+
+    model = sc.keras.enforce(dense(lib))
+    model.compile("sgd", branching)
+    monkeypatch.setattr(hooks, "install", spy)
+    model.train_on_batch(tf.ones([4, *model.input_shape[1:]]), tf.ones([4, model.output_shape[1]]))
+    assert set(files) == {training.__file__}

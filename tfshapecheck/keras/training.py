@@ -23,6 +23,7 @@ _CALLER: contextvars.ContextVar[tuple[_CheckedLoss, Any] | None] = contextvars.C
 )
 
 
+@private.unconverted  # AutoGraph asks the object, not its `__call__`
 class _CheckedLoss:
     """A loss, for one output of one model. Other outputs and models may share the loss itself."""
 
@@ -33,14 +34,14 @@ class _CheckedLoss:
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "checked_loss"), name)
 
-    @private.unconverted
     def __call__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Any:
         loss = self.checked_loss
         hooks.install(loss, "call", _checked_loss_call)
         has_stock_weights = keras_objects.is_stock(type(loss).__call__)
         token = _CALLER.set((self, _tensor(sample_weight) if has_stock_weights else None))
         try:
-            return loss(y_true, y_pred, sample_weight=sample_weight)
+            call = private.call_as_caller_would(loss, depth=0)
+            return call(y_true, y_pred, sample_weight=sample_weight)
         finally:
             _CALLER.reset(token)
 
