@@ -54,6 +54,10 @@ def product(sizes: Sequence[Size]) -> Size:
     return functools.reduce(poly.mul, [1, *sizes])
 
 
+def size_of(axis: Sequence[Factor]) -> Size:
+    return product([one.size for one in axis])
+
+
 def _products(sizes: Sequence[Size]) -> list[tuple[Size, Size]]:
     """For each place between two sizes, the product of those before it, and of those after it."""
     before = itertools.accumulate([1, *sizes[:-1]], poly.mul)

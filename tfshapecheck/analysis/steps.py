@@ -185,7 +185,7 @@ class Step:
         lengths = {canonical(self.inputs[index].shape[at]) for index, at in descent.slots}  # type: ignore[index]
         if self.rule is layout.concat and batch_of(axis) and len(lengths) == 1:
             return (Factor(None, count, count), *axis)[-MOST_FACTORS:]
-        if axis[1:] and canonical(regrouping.product([one.size for one in axis[1:]])) == size:
+        if axis[1:] and canonical(regrouping.size_of(axis[1:])) == size:
             return axis[1:]
         return plain(size, axis[0].source) if len(axis) == 1 and axis[0].source else None
 

@@ -7,6 +7,7 @@ import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
+from tfshapecheck.core.ordering import parts_first
 from tfshapecheck.core.report import Location
 from tfshapecheck.inference.records import Kind, Record
 from tfshapecheck.rules.calls import Static
@@ -68,17 +69,7 @@ class Function(abc.ABC):
     @functools.cached_property
     def nodes(self) -> list[Node]:
         """In the order of their making, unless an edge that was added later forbids it."""
-        order, seen = [], set()
-        stack = [(node, False) for node in reversed(self.listed)]
-        while stack:
-            node, is_ready = stack.pop()
-            if is_ready:
-                order.append(node)
-            elif node not in seen:
-                seen.add(node)
-                stack.append((node, True))
-                stack += [(one, False) for one in node.predecessors if one not in seen]
-        return order
+        return parts_first(self.listed, lambda node: list(node.predecessors)[::-1], set())
 
     @functools.cached_property
     def positions(self) -> Mapping[Node, int]:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from tfshapecheck.analysis.axes import Axis, Batch, Factor, Source, plain
-from tfshapecheck.analysis.regrouping import Group, product
+from tfshapecheck.analysis.regrouping import Group, product, size_of
 from tfshapecheck.analysis.report import ERROR, WARNING, Finding
 from tfshapecheck.analysis.steps import CONTRACTIONS, ELEMENTWISE, SLICES, Step
 from tfshapecheck.core.sizes import polynomials as poly
@@ -31,7 +30,7 @@ def look(step: Step) -> None:
         _follow(step, note)
     elif step.rule is layout.reshape:
         for group in step.groups:
-            is_understood = _size(group.factors) == product(group.sizes)
+            is_understood = size_of(group.factors) == product(group.sizes)
             if is_understood and len(group.factors) > 1 and len(group.sizes) > 1:
                 _reshaped(step, group)
             for axis in filter(None, group.axes):
@@ -62,7 +61,7 @@ def _reshaped(step: Step, group: Group) -> None:
     judge, is_uneven = step.judge, None in group.axes
     moved = _moved(step, group)
     fix = "Reshape only to split or merge neighbouring axes, and move axes with tf.transpose."
-    is_sure = any(isinstance(_size(one), Term) or (is_uneven and len(one) == 1) for one in moved)
+    is_sure = any(isinstance(size_of(one), Term) or (is_uneven and len(one) == 1) for one in moved)
     if is_sure or (moved and not _is_by_chance(step, group, moved)):
         name = judge.axis_text(moved[0], True)
         said = f"moves the size of {name}, but not its data: a transpose was meant"
@@ -88,10 +87,6 @@ def _reshaped(step: Step, group: Group) -> None:
     step.results[0] = result._replace(axes=tuple(axes))
 
 
-def _size(axis: Sequence[Factor]) -> Size:
-    return product([one.size for one in axis])
-
-
 def _moved(step: Step, group: Group) -> list[Axis]:
     """What counts something in the inputs, and has its size turn up in another place."""
     canonical, sources = step.judge.facts.canonical, {one.source for one in group.factors}
@@ -99,7 +94,7 @@ def _moved(step: Step, group: Group) -> list[Axis]:
     for axis in step.operands[0].axes:  # such as the pixels of a window
         if all(one.is_input and one.source in sources for one in axis) and _is_within(axis, group):
             found.append(tuple(one._replace(size=canonical(one.size)) for one in axis))
-    return [axis for axis in found if _size(axis) in group.sizes]
+    return [axis for axis in found if size_of(axis) in group.sizes]
 
 
 def _is_within(axis: Axis, group: Group) -> bool:
@@ -114,7 +109,7 @@ def _is_by_chance(step: Step, group: Group, moved: list[Axis]) -> bool:
     if sum(_is_within(axis, group) for axis in step.operands[0].axes) < 2:
         return True  # an axis that is flat already is cut into frames
     # The boxes of a detector are split off its channels, while its rows and columns merge.
-    is_last = {_size(one) for one in moved} == {group.sizes[-1]}
+    is_last = {size_of(one) for one in moved} == {group.sizes[-1]}
     return is_last and len(group.axes[-1] or ()) == 1 and group.factors[-1].size not in group.sizes
 
 
@@ -126,7 +121,7 @@ def _merged(step: Step, axis: Axis) -> None:
     is_reversed = outer.stride == 1 and inner.stride == outer.size and outer.whole == inner.whole
     maker = RAW_OPS.get(step.operands[0].made_by or "")
     is_shuffle = outer.source is inner.source and not (maker and maker.rule in CONTRACTIONS)
-    if is_reversed and not is_shuffle and _size(axis) == outer.whole:
+    if is_reversed and not is_shuffle and size_of(axis) == outer.whole:
         text = step.judge.naming().text
         order = f"{text(inner.size)}*{text(outer.size)} as {text(outer.size)}*{text(inner.size)}"
         message = f"{step.subject} merges what was split into {order}"
@@ -154,8 +149,8 @@ def _met(step: Step, a: Axis, b: Axis) -> None:
     canonical, text = step.judge.facts.canonical, step.judge.axis_text
     if all(len({one.source for one in axis}) == 1 for axis in (a, b)):
         return  # one axis is shuffled within itself, as channels are
-    lengths = {canonical(_size(axis)) for axis in (a, b)}
-    each = {canonical(_size([one for one in axis if not one.batch])) for axis in (a, b)}
+    lengths = {canonical(size_of(axis)) for axis in (a, b)}
+    each = {canonical(size_of([one for one in axis if not one.batch])) for axis in (a, b)}
     if len(lengths) > 1 and len(each) > 1:
         return
     for i, x in enumerate(a):
@@ -181,7 +176,7 @@ def _is_shared(step: Step, a: Axis, b: Axis, x: Factor, y: Factor) -> bool:
 
 def _lines_up(step: Step, a: Axis, b: Axis) -> bool:
     """Whether the first factors of the two take steps of one length."""
-    first, second = poly.mul(_size(a[1:]), b[0].stride), poly.mul(_size(b[1:]), a[0].stride)
+    first, second = poly.mul(size_of(a[1:]), b[0].stride), poly.mul(size_of(b[1:]), a[0].stride)
     return bool(step.judge.facts.canonical(first) == step.judge.facts.canonical(second))
 
 

@@ -15,8 +15,8 @@ from tfshapecheck.inference.graphs import Function, Node
 from tfshapecheck.rules.calls import Static
 from tfshapecheck.runtime.compat import keras_objects, origins
 from tfshapecheck.runtime.reading import nests
+from tfshapecheck.spec.contract import RESULT
 
-RESULT = "return"  # stands beside the parameters' names, and can be none of them
 _MOST_ITEMS, _DEEPEST = 128, 4
 _NO_STATE = type, types.ModuleType, types.FunctionType, tf.Tensor, tf.Variable, tf.DType
 

@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from tfshapecheck.analysis.inferring.calls import RESULT, Leaf, Nest, Other, Outline
+from tfshapecheck.analysis.inferring.calls import Leaf, Nest, Other, Outline
 from tfshapecheck.analysis.inferring.merging import Seen, Wrapped
 from tfshapecheck.analysis.inferring.naming import Contract
 from tfshapecheck.decorator import checked
 from tfshapecheck.runtime import config
 from tfshapecheck.spec import tree
+from tfshapecheck.spec.contract import RESULT
 
 
 def require_fit(contract: Contract, parameters: Iterable[str], calls: Iterable[Seen]) -> None:

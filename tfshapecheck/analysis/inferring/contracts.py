@@ -9,12 +9,13 @@ from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
 from tfshapecheck.analysis.inferring import checking, naming, replaying
-from tfshapecheck.analysis.inferring.calls import RESULT, Call
+from tfshapecheck.analysis.inferring.calls import Call
 from tfshapecheck.analysis.inferring.merging import Merger, Seen
 from tfshapecheck.analysis.inferring.naming import Contract
 from tfshapecheck.analysis.inferring.recording import Recorder
 from tfshapecheck.analysis.inferring.sources import Definition
 from tfshapecheck.core.errors import one_line
+from tfshapecheck.spec.contract import RESULT
 
 _MOST_REPLAYS = 24  # of one function
 

@@ -12,12 +12,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tfshapecheck.analysis.inferring import calls
-from tfshapecheck.analysis.inferring.calls import RESULT, Call, Leaf, Nest, Outline
+from tfshapecheck.analysis.inferring.calls import Call, Leaf, Nest, Outline
 from tfshapecheck.analysis.inferring.formulas import Formula, Variable
 from tfshapecheck.analysis.inferring.replaying import Replay, Shapes
 from tfshapecheck.analysis.inferring.sources import Definition
 from tfshapecheck.core.sizes import polynomials as poly
 from tfshapecheck.core.sizes.terms import Term
+from tfshapecheck.spec.contract import RESULT
 
 
 @dataclasses.dataclass(eq=False)

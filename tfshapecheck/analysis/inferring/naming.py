@@ -7,10 +7,10 @@ import itertools
 from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
-from tfshapecheck.analysis.inferring.calls import RESULT
 from tfshapecheck.analysis.inferring.formulas import Formula, Variable
 from tfshapecheck.analysis.inferring.merging import Axes, Column, Merger, Wrapped
 from tfshapecheck.analysis.inferring.sources import Definition
+from tfshapecheck.spec.contract import RESULT
 
 # By the kind of tensor and its rank.
 _USUAL = {

@@ -15,7 +15,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfshapecheck.analysis.inferring import calls
-from tfshapecheck.analysis.inferring.calls import RESULT, Call, Operand, Step
+from tfshapecheck.analysis.inferring.calls import Call, Operand, Step
 from tfshapecheck.analysis.inferring.sources import Definition, Project
 from tfshapecheck.analysis.watching import nodes
 from tfshapecheck.core.errors import one_line
@@ -23,6 +23,7 @@ from tfshapecheck.core.report import Location
 from tfshapecheck.inference.facts import may_hold_sizes
 from tfshapecheck.runtime.compat import origins, private, watching
 from tfshapecheck.runtime.graph.views import LiveFunction
+from tfshapecheck.spec.contract import RESULT
 
 # Beyond these, a call can still refute what others suggest, by its sizes.
 _MOST_REPLAYS = 12  # of one function's eager calls

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from tfshapecheck.analysis.inferring import operands
-from tfshapecheck.analysis.inferring.calls import RESULT, Call, Leaf, Operand, Step
+from tfshapecheck.analysis.inferring.calls import Call, Leaf, Operand, Step
 from tfshapecheck.analysis.inferring.constants import Constants
 from tfshapecheck.analysis.inferring.examples import ExampleFacts
 from tfshapecheck.analysis.inferring.recording import Recorder
@@ -21,6 +21,7 @@ from tfshapecheck.inference.facts import may_hold_sizes
 from tfshapecheck.inference.graphs import Function, Node
 from tfshapecheck.rules.calls import Element, SizeTuple, Static, Value
 from tfshapecheck.runtime.compat import origins
+from tfshapecheck.spec.contract import RESULT
 
 Shapes: TypeAlias = dict[Hashable, tuple[int | None, ...]]  # of a graph's tensors, in one run
 

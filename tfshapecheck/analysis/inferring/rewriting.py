@@ -10,11 +10,11 @@ from typing import Any
 import libcst as cst
 from libcst import matchers
 
-from tfshapecheck.analysis.inferring.calls import RESULT
 from tfshapecheck.analysis.inferring.merging import Wrapped
 from tfshapecheck.analysis.inferring.naming import Contract
 from tfshapecheck.analysis.inferring.sources import Definition, Source
 from tfshapecheck.core.errors import one_line
+from tfshapecheck.spec.contract import RESULT
 
 _WIDTH = 88
 _PACKAGE = "tfshapecheck"

@@ -12,6 +12,8 @@ import weakref
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
+from tfshapecheck.core.ordering import parts_first
+
 UNKNOWN_LENGTH = -1
 
 
@@ -273,14 +275,4 @@ def broadcast(a: Shape, b: Shape) -> Shape:
 
 def in_order(roots: Sequence[Term], seen: set[Term]) -> list[Term]:
     """The terms under `roots` that are not in `seen`, each after its operands. Fills `seen`."""
-    order: list[Term] = []
-    stack = [(root, False) for root in reversed(roots)]
-    while stack:
-        node, expanded = stack.pop()
-        if expanded:
-            order.append(node)
-        elif node not in seen:
-            seen.add(node)
-            stack.append((node, True))
-            stack.extend((arg, False) for arg in reversed(node.args) if isinstance(arg, Term))
-    return order
+    return parts_first(roots, lambda one: [a for a in one.args if isinstance(a, Term)], seen)
